@@ -1,0 +1,33 @@
+# make [all]     the library, the programs in build/bin, the plugin build/lib/ub.so
+# make setup     install the packages that all of this needs (apt or dnf)
+# make demo      a short tour
+# make check     the tests, plain and under ASan and UBSan
+# make lint      formatters, linters and type checker
+# make fuzz      each fuzz target for FUZZ_SECONDS
+# make bench     the benchmarks, beside their peers
+# make install   honours PREFIX and DESTDIR
+
+ifneq ($(filter setup,$(MAKECMDGOALS)),)
+
+# Libraries are looked for while make reads its rules, so goals after setup need a new make.
+LATER := $(filter-out setup,$(MAKECMDGOALS))
+.PHONY: setup $(LATER)
+setup:
+	@scripts/setup
+	$(if $(LATER),@$(MAKE) --no-print-directory $(LATER))
+$(LATER): setup
+	@:
+
+else
+
+.DEFAULT_GOAL := all
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+ifeq ($(MAKELEVEL)$(filter -j% clean,$(MAKEFLAGS) $(MAKECMDGOALS)),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+
+include mk/build.mk
+include mk/check.mk
+include mk/install.mk
+
+endif

@@ -1,0 +1,59 @@
+/* Small things that every part of ubtools uses. Not installed. */
+#ifndef UBTOOLS_BASE_UTIL_H
+#define UBTOOLS_BASE_UTIL_H
+
+#include <endian.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/param.h> /* MIN, MAX, howmany, roundup */
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+#define PLURAL(count) ((count) == 1 ? "" : "s")
+
+#define NS_PER_US INT64_C(1000)
+#define NS_PER_MS INT64_C(1000000)
+#define NS_PER_S INT64_C(1000000000)
+
+static inline uint16_t load_be16(const uint8_t *bytes)
+{
+    return (uint16_t)(bytes[0] << 8 | bytes[1]);
+}
+
+static inline uint32_t load_le32(const uint8_t *bytes)
+{
+    uint32_t word;
+    memcpy(&word, bytes, sizeof word);
+    return le32toh(word);
+}
+
+static inline uint32_t load_be32(const uint8_t *bytes)
+{
+    return __builtin_bswap32(load_le32(bytes));
+}
+
+static inline uint64_t load_le64(const uint8_t *bytes)
+{
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return le64toh(word);
+}
+
+static inline void store_le32(uint8_t *bytes, uint32_t value)
+{
+    value = htole32(value);
+    memcpy(bytes, &value, sizeof value);
+}
+
+static inline void store_be32(uint8_t *bytes, uint32_t value)
+{
+    store_le32(bytes, __builtin_bswap32(value));
+}
+
+static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 29;
+}
+
+#endif

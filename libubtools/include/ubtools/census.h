@@ -1,0 +1,28 @@
+/* What a capture held that was not UB, so that a user who expected UB can be told why. */
+#ifndef UBTOOLS_CENSUS_H
+#define UBTOOLS_CENSUS_H
+
+#include <ubtools/unwrap.h>
+
+enum { UBT_CENSUS_KINDS = 32 };
+
+/* Starts as all zero. */
+struct ubt_census {
+    struct ubt_census_kind {
+        enum ubt_content content;
+        uint32_t detail;
+        uint64_t frames;
+    } kinds[UBT_CENSUS_KINDS];
+    uint64_t frames;
+    uint32_t probes;
+    uint16_t ub_port; /* another UDP port, on which a packet had a good ICRC */
+};
+
+void ubt_census_add(struct ubt_census *census, const struct ubt_record *record,
+                    const struct ubt_unwrapped *unwrapped);
+/* "12 frames: 10 of UDP to port 5000, 2 of TCP" */
+void ubt_text_census(struct ubt_text *text, const struct ubt_census *census);
+/* The commonest kind. */
+struct ubt_census_kind ubt_census_leader(const struct ubt_census *census);
+
+#endif

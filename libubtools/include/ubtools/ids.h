@@ -1,0 +1,41 @@
+/* GUIDs and network addresses, and their text forms. */
+#ifndef UBTOOLS_IDS_H
+#define UBTOOLS_IDS_H
+
+#include <ubtools/text.h>
+
+#include <stdbool.h>
+
+/* high: vendor 16 bits, device 16, version 4, type 4, reserved 24. low: the sequence number. */
+struct ubt_guid {
+    uint64_t high;
+    uint64_t low;
+};
+
+enum { UBT_GUID_TEXT = 38 };
+
+/* In a management PDU, where the low dword comes first. */
+struct ubt_guid ubt_guid_load(const uint8_t *bytes);
+void ubt_guid_store(uint8_t *bytes, struct ubt_guid guid);
+/* cc08-a001-0-1-000000-0000000000000001 */
+void ubt_text_guid(struct ubt_text *text, struct ubt_guid guid);
+
+enum ubt_family { UBT_NO_ADDRESS, UBT_CNA16, UBT_CNA24, UBT_IPV4, UBT_IPV6, UBT_GUID };
+
+/* Most significant byte first, from bytes[0]; the unused bytes are zero. */
+struct ubt_address {
+    uint8_t bytes[16];
+    enum ubt_family family;
+};
+
+enum { UBT_ADDRESS_TEXT = 48 };
+
+struct ubt_address ubt_guid_address(struct ubt_guid guid);
+/* Of 16 bits if the number fits, else of 24. */
+struct ubt_address ubt_cna_address(uint32_t cna);
+/* A CNA is the same address in either width. */
+bool ubt_address_equal(const struct ubt_address *a, const struct ubt_address *b);
+size_t ubt_address_size(enum ubt_family family);
+void ubt_text_address(struct ubt_text *text, const struct ubt_address *address);
+
+#endif

@@ -1,0 +1,99 @@
+VERSION := 0.1.0
+SONAME := libubtools.so.0
+
+BUILD ?= build
+PKG_CONFIG ?= pkg-config
+CFLAGS ?= -O2 -g
+V ?=
+Q := $(if $(V),,@)
+say = $(if $(V),,@printf '  %-4s %s\n' $(1) $@)
+
+have = $(shell $(PKG_CONFIG) --exists $(1) && echo yes)
+# Other people's headers count as system headers, so that our warnings do not apply to them.
+cflags_of = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --cflags $(1)))
+libs_of = $(shell $(PKG_CONFIG) --silence-errors --libs $(1))
+
+LIBRARY_PACKAGES := libpcap libisal zlib json-c
+PROGRAM_PACKAGES := glib-2.0 json-c
+
+WARNINGS := -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wformat=2 -Wundef -Wvla \
+	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings -Wno-missing-field-initializers \
+	$(if $(WERROR),-Werror)
+LANGUAGE := -std=c11 -D_GNU_SOURCE -DUBTOOLS_VERSION='"$(VERSION)"' \
+	-Ilibubtools/include -Ilibubtools -Icmd $(call cflags_of,$(LIBRARY_PACKAGES) $(PROGRAM_PACKAGES))
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -fPIC -fno-semantic-interposition $(PART_CFLAGS) \
+	$(CPPFLAGS) $(CFLAGS)
+LINK = $(CC) $(CFLAGS) -Wl,--as-needed $(LDFLAGS)
+
+objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
+
+LIBRARY := $(BUILD)/lib/$(SONAME)
+LIBRARY_OBJECTS := $(call objects_of,libubtools/*/*.c)
+LIBRARY_LIBS := $(call libs_of,$(LIBRARY_PACKAGES)) -lm
+ARCHIVE := $(BUILD)/obj/libubtools.a
+COMMON := $(BUILD)/obj/common.a
+PROGRAM_LIBS := $(call libs_of,$(PROGRAM_PACKAGES)) -lm
+USE_LIBRARY = $(LIBRARY) -Wl,-rpath,'$$ORIGIN/../lib'
+
+PROGRAMS := $(addprefix $(BUILD)/bin/,$(filter-out common,$(notdir $(wildcard cmd/*))))
+EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
+
+ifeq ($(call have,wireshark),yes)
+PLUGIN := $(BUILD)/lib/ub.so
+PLUGIN_CFLAGS := $(call cflags_of,wireshark)
+else
+LEFT_OUT += "the Wireshark plugin (needs Wireshark's headers)"
+endif
+
+.PHONY: all clean demo required-packages
+.DELETE_ON_ERROR:
+.SECONDARY:
+.SECONDEXPANSION:
+
+all: $(PROGRAMS) $(PLUGIN)
+	@for part in $(LEFT_OUT); do echo "Left out: $$part"; done
+
+required-packages:
+	@$(PKG_CONFIG) --print-errors --exists $(LIBRARY_PACKAGES) $(PROGRAM_PACKAGES) || \
+		{ echo "Run 'make setup' to install what is missing."; exit 1; }
+
+$(BUILD)/obj/%.o: %.c mk/build.mk | required-packages
+	$(call say,CC)
+	@mkdir -p $(@D)
+	$(Q)$(COMPILE) -MMD -MP -c $< -o $@
+
+$(LIBRARY): $(LIBRARY_OBJECTS) libubtools/libubtools.map
+	$(call say,LINK)
+	@mkdir -p $(@D)
+	$(Q)$(LINK) -shared -Wl,-soname,$(SONAME),--version-script=libubtools/libubtools.map \
+		-Wl,-Bsymbolic-functions $(LIBRARY_OBJECTS) $(LIBRARY_LIBS) -o $@
+
+$(ARCHIVE): $(LIBRARY_OBJECTS)
+$(COMMON): $(call objects_of,cmd/common/*.c)
+$(ARCHIVE) $(COMMON):
+	$(Q)rm -f $@ && $(AR) qcs $@ $^
+
+$(PROGRAMS): $(BUILD)/bin/%: $$(call objects_of,cmd/%/*.c) $(COMMON) $(LIBRARY)
+	$(call say,LINK)
+	@mkdir -p $(@D)
+	$(Q)$(LINK) $(filter %.o %.a,$^) $(USE_LIBRARY) $(PART_LIBS) $(PROGRAM_LIBS) -o $@
+
+$(EXAMPLES): $(BUILD)/%: $(BUILD)/obj/%.o $(LIBRARY)
+	$(call say,LINK)
+	@mkdir -p $(@D)
+	$(Q)$(LINK) $< $(USE_LIBRARY) -o $@
+
+# The plugin takes the decoder from the archive, so that it works when copied alone.
+$(BUILD)/obj/dissector/%.o: PART_CFLAGS = $(PLUGIN_CFLAGS) -fvisibility=hidden
+$(BUILD)/lib/ub.so: $(call objects_of,dissector/*.c) $(ARCHIVE)
+	$(call say,LINK)
+	@mkdir -p $(@D)
+	$(Q)$(LINK) -shared -Wl,--exclude-libs,ALL $^ $(call libs_of,wireshark) $(LIBRARY_LIBS) -o $@
+
+demo: all $(EXAMPLES)
+	@scripts/demo $(BUILD)
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)

@@ -1,0 +1,57 @@
+PYTHON ?= python3
+FUZZ_CC ?= clang
+FUZZ_SECONDS ?= 5
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
+FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
+TEST_SUPPORT := $(BUILD)/obj/support.a
+C_FILES := $(wildcard libubtools/*/*.[ch] libubtools/include/*/*.h cmd/*/*.[ch] dissector/*.[ch] \
+	examples/*.c tests/*/*.[ch] bench/*.c)
+SHELL_FILES := .ci/run $(wildcard scripts/*)
+
+.PHONY: check test-programs sanitized fuzz fuzzers lint format
+
+$(BUILD)/obj/tests/%.o: PART_CFLAGS += -Itests
+$(TEST_SUPPORT): $(call objects_of,tests/support/*.c)
+	$(Q)rm -f $@ && $(AR) qcs $@ $^
+
+$(UNIT_TESTS): TEST_LIBS = $(call libs_of,cmocka)
+$(FUZZERS): TEST_LIBS = -fsanitize=fuzzer
+$(UNIT_TESTS) $(FUZZERS): $(BUILD)/%: $(BUILD)/obj/%.o $(TEST_SUPPORT) $(ARCHIVE)
+	$(call say,LINK)
+	@mkdir -p $(@D)
+	$(Q)$(LINK) $^ $(LIBRARY_LIBS) $(TEST_LIBS) -o $@
+
+test-programs: all $(EXAMPLES) $(UNIT_TESTS)
+
+sanitized:
+	@$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)' test-programs
+
+# ONLY=word runs the tests whose file has that word in its name.
+check: test-programs sanitized
+	@$(PYTHON) tests/run.py $(if $(ONLY),--only $(ONLY)) $(BUILD) $(BUILD)/sanitized
+
+fuzzers: $(FUZZERS)
+fuzz:
+	@$(MAKE) BUILD=$(BUILD)/fuzz CC=$(FUZZ_CC) WERROR= \
+		CFLAGS='-O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link' fuzzers
+	@scripts/fuzz $(BUILD)/fuzz $(FUZZ_SECONDS) $(ONLY)
+
+$(BUILD)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES))
+	$(call say,TIDY)
+	@mkdir -p $(@D)
+	$(Q)clang-tidy --quiet $< -- $(LANGUAGE) $(PLUGIN_CFLAGS) -Itests >$@.log 2>&1 || \
+		{ cat $@.log; exit 1; }
+	@touch $@
+
+lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
+	$(Q)clang-format --dry-run --Werror $(C_FILES)
+	$(Q)shellcheck $(SHELL_FILES)
+	$(Q)mandoc -T lint -W warning man/*
+	$(Q)black --quiet --check --diff --line-length 100 .
+	$(Q)mypy --strict --cache-dir $(BUILD)/mypy $(wildcard tests/*.py tests/e2e/*.py bench/*.py)
+
+format:
+	$(Q)clang-format -i $(C_FILES)
+	$(Q)black --quiet --line-length 100 .
