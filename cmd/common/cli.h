@@ -1,0 +1,71 @@
+/* Command lines. One table for each command drives parsing and help. */
+#ifndef UBTOOLS_CMD_CLI_H
+#define UBTOOLS_CMD_CLI_H
+
+#include <ubtools/field.h>
+
+#include <glib.h>
+
+enum exit_status { EXIT_FINE, EXIT_AT_FAULT, EXIT_TROUBLE };
+
+/* Exactly one of the pointers says where the value goes. A list ends with a NULL name. */
+struct cli_option {
+    const char *name;
+    char letter;
+    const char *argument; /* "FILE"; "[IP]" if it may be left out */
+    const char *help;
+
+    bool *flag;
+    unsigned *repeats;
+    const char **text; /* "" for an argument left out */
+    GPtrArray *texts;
+    uint64_t *number;
+    uint64_t *size;
+    int64_t *duration;
+    double *real;
+    double *rate;
+    unsigned *choice;
+
+    const struct ubt_value_name *choices;
+    uint64_t least, most; /* for numbers, sizes and durations; `most` 0 sets no limit */
+};
+
+struct cli_group {
+    const char *title;
+    const struct cli_option *options;
+};
+
+enum { CLI_MOST_GROUPS = 6, CLI_ANY_NUMBER = 1 << 20 };
+
+struct cli_command {
+    const char *name; /* "ubctl config get" */
+    const char *operands;
+    const char *summary;
+    const char *epilogue; /* examples and exit statuses */
+    int least_operands, most_operands;
+    bool stops_at_operand; /* the rest is a subcommand's */
+    struct cli_group groups[CLI_MOST_GROUPS];
+};
+
+struct cli_operands {
+    int count;
+    char **values;
+    int status; /* to exit with, if parsing says to stop */
+};
+
+/* Returns false after --help, --version or a usage error, each of which it has printed. */
+bool cli_parse(const struct cli_command *command, int argc, char **argv,
+               struct cli_operands *operands);
+/* Prints the complaint and where to find help. Returns EXIT_TROUBLE. */
+int cli_misuse(const char *command, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Of the names offered so far, the one most like a mistyped word. */
+struct suggestion {
+    const char *typed;
+    size_t distance;
+    char text[160]; /* "; did you mean X?", or empty */
+};
+
+void suggest(struct suggestion *suggestion, const char *name);
+
+#endif

@@ -1,0 +1,210 @@
+/* ubdump: reads frames, keeps the wanted ones, and hands them to the outputs. */
+#include <ubtools/capture.h>
+#include <ubtools/census.h>
+
+#include "common/terminal.h"
+#include "ubdump/print.h"
+#include "ubdump/where.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct dump {
+    const struct settings *settings;
+    struct ubt_capture *capture;
+    struct ubt_capture_writer *writer;
+    struct printer *printer;
+    GPtrArray *conditions;
+    struct ubt_census census;
+    struct ubt_error error;
+    uint64_t ub_frames, kept;
+    bool dialect_suggested;
+    bool is_stream; /* frames come as they happen, so none may wait in a buffer */
+    struct frame frame;
+};
+
+static bool is_input(const struct settings *settings, const char *path)
+{
+    struct stat input, output;
+    return settings->file && path && strcmp(path, "-") != 0 && stat(path, &output) == 0 &&
+           (strcmp(settings->file, "-") ? stat(settings->file, &input)
+                                        : fstat(STDIN_FILENO, &input)) == 0 &&
+           input.st_dev == output.st_dev && input.st_ino == output.st_ino;
+}
+
+static int open_input(struct dump *dump)
+{
+    const struct settings *s = dump->settings;
+    dump->capture = s->file ? ubt_capture_open(s->file, &dump->error)
+                            : ubt_capture_open_live(s->interface, (unsigned)s->snap_length,
+                                                    s->promiscuous, &dump->error);
+    if (!dump->capture)
+        return -1;
+    dump->is_stream = s->line_buffered || (s->file && ubt_capture_progress(dump->capture) < 0);
+    if (!s->bpf || ubt_capture_filter(dump->capture, s->bpf, &dump->error) == 0)
+        return 0;
+    int link_type = ubt_capture_link_type(dump->capture);
+    if (link_type == UBT_LINK_EXPORTED_PDU || link_type == UBT_LINK_USER0)
+        ubt_fail(&dump->error, UBT_ERR_INVALID, "%s; BPF knows no UB headers, so use --where",
+                 dump->error.message);
+    return -1;
+}
+
+static int open_writer(struct dump *dump)
+{
+    const char *path = dump->settings->write_to;
+    if (!path)
+        return 0;
+    if (is_input(dump->settings, path))
+        return ubt_fail(&dump->error, UBT_ERR_INVALID, "%s: that would overwrite the input", path);
+    if (strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
+        return ubt_fail(&dump->error, UBT_ERR_INVALID, "a capture is not for a terminal");
+    dump->writer = ubt_capture_create(path, ubt_capture_link_type(dump->capture), &dump->error);
+    return dump->writer ? 0 : -1;
+}
+
+static bool is_wanted(const struct dump *dump)
+{
+    for (unsigned i = 0; i < dump->conditions->len; i++)
+        if (!condition_holds(dump->conditions->pdata[i], &dump->frame))
+            return false;
+    return true;
+}
+
+static int flush_outputs(struct dump *dump)
+{
+    fflush(stdout);
+    return dump->writer ? ubt_capture_flush(dump->writer, &dump->error) : 0;
+}
+
+static int take_record(struct dump *dump)
+{
+    const struct settings *settings = dump->settings;
+    struct frame *frame = &dump->frame;
+    if (!dump->ub_frames && !dump->census.frames)
+        frame->first_ns = frame->record.time_ns;
+    if (!ubt_unwrap(&frame->record, settings->decode.udp_port, &frame->unwrapped)) {
+        ubt_census_add(&dump->census, &frame->record, &frame->unwrapped);
+        return 0;
+    }
+    dump->ub_frames++;
+    ubt_decode(&frame->packet, &frame->unwrapped.frame, &settings->decode);
+    if (ubt_has_note(&frame->packet, UBT_NOTE_ns3) && !dump->dialect_suggested) {
+        complain("this looks like a capture from the ns-3-ub simulator; try --dialect ns3");
+        dump->dialect_suggested = true;
+    }
+    if (!is_wanted(dump))
+        return 0;
+    dump->kept++;
+    if (!dump->writer || settings->print_too)
+        print_frame(dump->printer, frame);
+    if (dump->writer && ubt_capture_write(dump->writer, &frame->record, &dump->error) < 0)
+        return -1;
+    return dump->is_stream ? flush_outputs(dump) : 0;
+}
+
+static int read_all(struct dump *dump)
+{
+    uint64_t count = dump->settings->count;
+    while (!interrupted() && !ferror_unlocked(stdout) && (!count || dump->kept < count)) {
+        switch (ubt_capture_next(dump->capture, &dump->frame.record, &dump->error)) {
+        case UBT_CAPTURE_FAILED:
+            return interrupted() ? 0 : -1;
+        case UBT_CAPTURE_END:
+            return 0;
+        case UBT_CAPTURE_IDLE:
+            if (flush_outputs(dump) < 0)
+                return -1;
+            break;
+        case UBT_CAPTURE_RECORD:
+            if (take_record(dump) < 0)
+                return -1;
+        }
+    }
+    return 0;
+}
+
+static void explain_lack_of_ub(const struct dump *dump)
+{
+    const struct ubt_census *census = &dump->census;
+    if (!census->frames) {
+        complain(dump->settings->bpf ? "no frame passed the BPF filter" : "there were no frames");
+        return;
+    }
+    char buffer[512];
+    struct ubt_text text = UBT_TEXT(buffer);
+    ubt_text_census(&text, census);
+    complain("no UB in %s", buffer);
+    enum ubt_content commonest = ubt_census_leader(census).content;
+    if (census->ub_port)
+        complain("port %u carries packets with a good UB ICRC; try --port %u", census->ub_port,
+                 census->ub_port);
+    else if (commonest == UBT_CONTENT_CUT)
+        complain("capture again with a larger snap length (-s)");
+    else if (commonest == UBT_CONTENT_OTHER_LINK)
+        complain("if each record starts at a UB link header, convert it with editcap -T user0");
+    else
+        complain("UB over Ethernet is UDP to port %u; --port N takes another",
+                 dump->settings->decode.udp_port ? dump->settings->decode.udp_port : UBT_UDP_PORT);
+}
+
+static int dump_frames(struct dump *dump)
+{
+    const struct settings *settings = dump->settings;
+    for (unsigned i = 0; i < settings->conditions->len; i++) {
+        struct condition *condition = condition_parse(settings->conditions->pdata[i]);
+        if (!condition)
+            return EXIT_TROUBLE;
+        g_ptr_array_add(dump->conditions, condition);
+    }
+    if (!(dump->printer = printer_new(settings)))
+        return EXIT_TROUBLE;
+    if (open_input(dump) < 0 || open_writer(dump) < 0)
+        return fail_with(&dump->error);
+    /* Ctrl-C is the way to end a live capture. On a file it is a job left undone, and kills. */
+    if (ubt_capture_progress(dump->capture) < 0)
+        catch_interrupts();
+    if (settings->interface)
+        complain("listening on %s", settings->interface);
+
+    if (read_all(dump) < 0 || flush_outputs(dump) < 0)
+        return fail_with(&dump->error);
+    if (!dump->ub_frames)
+        explain_lack_of_ub(dump);
+    if (settings->interface)
+        complain("%" PRIu64 " UB frames of %" PRIu64 "; the kernel dropped %" PRIu64,
+                 dump->ub_frames, ubt_capture_count(dump->capture),
+                 ubt_capture_dropped(dump->capture));
+    return EXIT_FINE;
+}
+
+static int run(const struct settings *settings)
+{
+    if (settings->list_fields) {
+        list_fields(settings->json);
+        return EXIT_FINE;
+    }
+    static char buffer[1 << 16];
+    if (!isatty(STDOUT_FILENO))
+        setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
+    g_autofree struct dump *dump = g_new0(struct dump, 1);
+    dump->settings = settings;
+    dump->conditions = g_ptr_array_new_with_free_func(condition_free);
+    int status = dump_frames(dump);
+    ubt_capture_finish(dump->writer, NULL);
+    ubt_capture_close(dump->capture);
+    printer_free(dump->printer);
+    g_ptr_array_unref(dump->conditions);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    struct settings settings;
+    int status;
+    if (settings_read(&settings, argc, argv, &status))
+        status = run(&settings);
+    settings_free(&settings);
+    return finish_stdout(status, EXIT_TROUBLE);
+}

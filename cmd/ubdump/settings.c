@@ -1,0 +1,129 @@
+#include "ubdump/settings.h"
+
+static const struct ubt_value_name dialects[] = {
+    {UBT_DIALECT_SPEC, "spec"}, {UBT_DIALECT_NS3, "ns3"}, {0}};
+static const struct ubt_value_name formats[] = {{UBT_TA_FORMAT_AUTO, "auto"},
+                                                {UBT_TA_FORMAT_FULL, "full"},
+                                                {UBT_TA_FORMAT_COMPACT, "compact"},
+                                                {0}};
+static const struct ubt_value_name optionals[] = {
+    {UBT_OPTIONAL_GUESS, "guess"},   {UBT_OPTIONAL_NONE, "none"}, {UBT_OPTIONAL_TAID, "taid"},
+    {UBT_OPTIONAL_OFFSET, "offset"}, {UBT_OPTIONAL_BOTH, "both"}, {0}};
+static const struct ubt_value_name cetphs[] = {
+    {UBT_CETPH_GUESS, "guess"}, {UBT_CETPH_LDCP, "ldcp"}, {UBT_CETPH_CAQM, "caqm"}, {0}};
+
+static const char epilogue[] =
+    "Examples:\n"
+    "  ubdump -r run.pcap                         a line for each UB packet\n"
+    "  ubdump -r run.pcap -v -c 1                 every field of the first\n"
+    "  ubdump -r run.pcap -e ub.rtph.psn --where 'ub.btah.ta_opcode == Write'\n"
+    "  ubdump -i eth0 -w run.pcap host 192.0.2.1  save one host's UB traffic\n"
+    "\n"
+    "Exit status: 0 fine, 2 could not do it.\n";
+
+static const char *find_conflict(const struct settings *s)
+{
+    if (s->list_fields)
+        return NULL;
+    if (!s->file == !s->interface)
+        return "give one input: -r FILE or -i INTERFACE";
+    if (s->file && (s->snap_length || s->promiscuous))
+        return "--snap-length and --promiscuous are for an interface, not a file";
+    if (s->fields->len && (s->verbose || s->hex))
+        return "-e cannot go with -v or -x";
+    if (s->clock > CLOCK_ELAPSED)
+        return "-t can be given five times at most";
+    if (s->print_too && g_strcmp0(s->write_to, "-") == 0)
+        return "-w - leaves no room on standard output for text";
+    return NULL;
+}
+
+bool settings_read(struct settings *s, int argc, char **argv, int *status)
+{
+    *s = (struct settings){.conditions = g_ptr_array_new(), .fields = g_ptr_array_new()};
+    uint64_t port = 0;
+    bool ignored;
+    const struct cli_option input[] = {
+        {"read", 'r', "FILE", "read pcap or pcapng, gzipped or not; - is standard input",
+         .text = &s->file},
+        {"interface", 'i', "NAME", "capture on a network interface, or on any",
+         .text = &s->interface},
+        {"snap-length", 's', "BYTES", "capture only this much of each frame",
+         .number = &s->snap_length, .most = 262144},
+        {"promiscuous", 0, NULL, "take frames meant for others too, as on a mirror port",
+         .flag = &s->promiscuous},
+        {"count", 'c', "N", "stop after N UB frames", .number = &s->count, .least = 1},
+        {"where", 0, "CONDITION",
+         "keep frames that match FIELD OP VALUE (==, !=, <, <=, >, >=, &) or that have FIELD; "
+         "join them with and, or, not and brackets",
+         .texts = s->conditions},
+        {0},
+    };
+    const struct cli_option decoding[] = {
+        {"port", 0, "N", "UB's UDP port (4792)", .number = &port, .least = 1, .most = UINT16_MAX},
+        {"dialect", 0, "NAME", "whose bytes these are", .choice = &s->decode.dialect,
+         .choices = dialects},
+        {"optional", 0, "HEADERS", "TAIDETAH and OFSTETAH, where a packet leaves them open",
+         .choice = &s->decode.optional, .choices = optionals},
+        {"cetph", 0, "FORM", "congestion feedback in acknowledgements", .choice = &s->decode.cetph,
+         .choices = cetphs},
+        {"ta-format", 0, "FORMAT", "transaction headers", .choice = &s->decode.ta_format,
+         .choices = formats},
+        {"urpc", 0, NULL, "decode Send payloads as URPC", .flag = &s->decode.urpc},
+        {"old-value-little", 0, NULL, "atomic responses have their low byte first",
+         .flag = &s->decode.old_value_little},
+        {"host-dwords", 0, NULL, "packets come from a driver's memory, each dword reversed",
+         .flag = &s->decode.host_dwords},
+        {"interrupt-address", 0, "ADDRESS", "decode Writes to this address as interrupts",
+         .number = &s->decode.interrupt_address},
+        {0},
+    };
+    const struct cli_option output[] = {
+        {"verbose", 'v', NULL, "show every field; twice, reserved ones too",
+         .repeats = &s->verbose},
+        {"hex", 'x', NULL, "show the bytes", .flag = &s->hex},
+        {"field", 'e', "FIELD", "print this field, tab-separated; may be repeated",
+         .texts = s->fields},
+        {"every", 0, NULL, "with -e, print every occurrence of a field and not just the first",
+         .flag = &s->every_occurrence},
+        {"json", 0, NULL, "print JSON, a line for each frame", .flag = &s->json},
+        {"time", 't', NULL,
+         "-t no time, -tt since 1970, -ttt since the line before, -tttt with the date, -ttttt "
+         "since the first frame",
+         .repeats = &s->clock},
+        {"write", 'w', "FILE", "write the UB frames to a capture; - is standard output",
+         .text = &s->write_to},
+        {"print", 0, NULL, "print frames although -w is given", .flag = &s->print_too},
+        {"line-buffered", 'l', NULL, "pass on each frame at once", .flag = &s->line_buffered},
+        {"numeric", 'n', NULL, "has no effect: names are never looked up", .flag = &ignored},
+        {"list-fields", 0, NULL, "list the fields for -e and --where", .flag = &s->list_fields},
+        {0},
+    };
+    const struct cli_command command = {
+        .name = "ubdump",
+        .operands = "[BPF FILTER]",
+        .summary = "Decode UnifiedBus packets from a capture or an interface.",
+        .epilogue = epilogue,
+        .most_operands = CLI_ANY_NUMBER,
+        .groups = {{"Input", input}, {"Decoding", decoding}, {"Output", output}},
+    };
+    struct cli_operands operands;
+    bool parsed = cli_parse(&command, argc, argv, &operands);
+    *status = operands.status;
+    if (!parsed)
+        return false;
+    s->bpf = operands.count ? g_strjoinv(" ", operands.values) : NULL;
+    s->decode.udp_port = (uint16_t)port;
+    s->print_too |= s->fields->len || s->verbose || s->hex || s->json;
+    const char *conflict = find_conflict(s);
+    if (conflict)
+        cli_misuse(command.name, "%s", conflict);
+    return !conflict;
+}
+
+void settings_free(struct settings *settings)
+{
+    g_ptr_array_unref(settings->conditions);
+    g_ptr_array_unref(settings->fields);
+    g_free(settings->bpf);
+}

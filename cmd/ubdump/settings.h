@@ -1,0 +1,36 @@
+/* What the command line asked of ubdump. */
+#ifndef UBDUMP_SETTINGS_H
+#define UBDUMP_SETTINGS_H
+
+#include "common/cli.h"
+
+enum clock_style { CLOCK_OF_DAY, CLOCK_NONE, CLOCK_EPOCH, CLOCK_DELTA, CLOCK_DATE, CLOCK_ELAPSED };
+
+struct settings {
+    const char *file;
+    const char *interface;
+    const char *write_to;
+    char *bpf;
+    GPtrArray *conditions;
+    uint64_t count;
+    uint64_t snap_length;
+    bool promiscuous;
+
+    GPtrArray *fields;
+    unsigned clock; /* enum clock_style */
+    unsigned verbose;
+    bool hex;
+    bool json;
+    bool every_occurrence;
+    bool line_buffered;
+    bool print_too;
+    bool list_fields;
+
+    struct ubt_decode_options decode;
+};
+
+/* Returns false if there is no more to do than to exit with `status`. Free them either way. */
+bool settings_read(struct settings *settings, int argc, char **argv, int *status);
+void settings_free(struct settings *settings);
+
+#endif
