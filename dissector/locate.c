@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Wireshark hands us a UDP payload, but the ICRC starts at the IP header. */
+#include "plugin.h"
+
+#include <wiretap/wtap.h>
+
+struct ubt_frame frame_of(tvbuff_t *tvb, enum ubt_form form)
+{
+    unsigned captured = tvb_captured_length(tvb);
+    return (struct ubt_frame){tvb_get_ptr(tvb, 0, (int)captured), captured,
+                              tvb_reported_length(tvb), form};
+}
+
+static int link_type_of(const packet_info *pinfo)
+{
+    switch (pinfo->rec->rec_header.packet_header.pkt_encap) {
+    case WTAP_ENCAP_ETHERNET:
+        return UBT_LINK_ETHERNET;
+    case WTAP_ENCAP_RAW_IP:
+    case WTAP_ENCAP_RAW_IP4:
+    case WTAP_ENCAP_RAW_IP6:
+        return UBT_LINK_RAW_IP;
+    case WTAP_ENCAP_SLL:
+        return UBT_LINK_COOKED;
+    case WTAP_ENCAP_SLL2:
+        return UBT_LINK_COOKED2;
+    default:
+        return -1;
+    }
+}
+
+/* The offset of the IP header that ends at `udp` and has the packet's source, or -1. */
+static int find_ip_header(const uint8_t *bytes, int udp, const address *source)
+{
+    bool ipv4 = source->type == AT_IPv4;
+    if (!ipv4 && source->type != AT_IPv6)
+        return -1;
+    for (int size = ipv4 ? UBT_SIZE_ipv4 : UBT_SIZE_ipv6; size <= MIN(udp, ipv4 ? 60 : 40);
+         size += 4) {
+        const uint8_t *ip = bytes + udp - size;
+        if ((ipv4 ? ip[0] == (0x40 | size / 4) : ip[0] >> 4 == 6) &&
+            !memcmp(ip + UBT_PLACE_BYTE(ipv4 ? UBT_ipv4_src : UBT_ipv6_src), source->data,
+                    (size_t)source->len))
+            return udp - size;
+    }
+    return -1;
+}
+
+tvbuff_t *locate_uboe(tvbuff_t *payload, packet_info *pinfo, struct ubt_unwrapped *found)
+{
+    tvbuff_t *whole = tvb_get_ds_tvb(payload);
+    struct ubt_frame all = frame_of(whole, UBT_FORM_IP);
+    int udp = tvb_raw_offset(payload) - UBT_SIZE_udp;
+    int ip = udp <= (int)all.captured ? find_ip_header(all.data, udp, &pinfo->net_src) : -1;
+    tvbuff_t *tvb = ip < 0 ? payload : tvb_new_subset_remaining(whole, ip);
+
+    /* The library's own walk gives the capture point, so that copies are judged as ubdump does. */
+    const wtap_rec *rec = pinfo->rec;
+    struct ubt_record record = {
+        .data = all.data,
+        .captured = all.captured,
+        .length = all.length,
+        .link_type = link_type_of(pinfo),
+        .interface = rec->presence_flags & WTAP_HAS_INTERFACE_ID
+                         ? rec->rec_header.packet_header.interface_id
+                         : 0,
+    };
+    if (!ubt_unwrap(&record, (uint16_t)pinfo->destport, found) ||
+        found->frame.data - all.data != ip)
+        found->frame = frame_of(tvb, ip < 0 ? UBT_FORM_TRANSPORT : UBT_FORM_IP);
+    return tvb;
+}
