@@ -1,0 +1,138 @@
+"""Running the built programs, and tshark with the built plugin."""
+
+import csv
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import unittest
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("UBTOOLS_BUILD", ROOT / "build"))
+SHARED = ROOT.parent / "shared"
+NS3 = SHARED / "samples" / "ns-3-ub"
+
+needs_shared = unittest.skipUnless(SHARED.is_dir(), "the outside samples in ../shared are absent")
+needs_plugin = unittest.skipUnless(
+    (BUILD / "lib" / "ub.so").exists() and shutil.which("tshark"), "needs tshark and the plugin"
+)
+
+Argument = str | int | float | Path
+Row = dict[str, str]
+
+# A sanitizer's default exit status is 1, which our programs use for a finding.
+ENVIRONMENT = {
+    **{name: value for name, value in os.environ.items() if not name.startswith("UBTOOLS_")},
+    "PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}:/usr/sbin:/sbin",
+    "ASAN_OPTIONS": "exitcode=99",
+    "UBSAN_OPTIONS": "exitcode=99:print_stacktrace=1",
+    "TZ": "UTC",
+    "LC_ALL": "C.UTF-8",
+}
+
+
+def read_table(path: Path) -> list[Row]:
+    with path.open() as file:
+        return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+
+
+def as_value(text: str) -> int | str:
+    return int(text, 0) if re.fullmatch(r"0x[0-9a-f]+|0|[1-9]\d*", text) else text
+
+
+def rows_of(output: str, fields: Sequence[str]) -> list[Row]:
+    return [dict(zip(fields, line.split("\t"), strict=True)) for line in output.splitlines()]
+
+
+def field_options(fields: Iterable[str]) -> list[str]:
+    return [word for field in fields for word in ("-e", field)]
+
+
+@cache
+def wireshark_version() -> str:
+    banner = subprocess.run(["tshark", "--version"], capture_output=True, text=True).stdout
+    return str(re.findall(r"\d+\.\d+", banner)[0])
+
+
+@cache
+def sanitizer_runtime() -> str:
+    libraries = subprocess.check_output(["ldd", BUILD / "lib" / "ub.so"], text=True)
+    return "".join(re.findall(r"=> (\S*libasan\S*)", libraries))
+
+
+class ProgramTest(unittest.TestCase):
+    maxDiff = 4000
+
+    def setUp(self) -> None:
+        self.dir = Path(tempfile.mkdtemp(prefix="ubtools-"))
+        self.addCleanup(shutil.rmtree, self.dir)
+        self.env = dict(ENVIRONMENT, HOME=str(self.dir), XDG_RUNTIME_DIR=str(self.dir))
+
+    def file(self, name: str, content: bytes | str) -> Path:
+        path = self.dir / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def call(
+        self, *command: Argument, status: int | None = 0, stdin: bytes = b""
+    ) -> subprocess.CompletedProcess[str]:
+        words = [str(word) for word in command]
+        done = subprocess.run(
+            words, input=stdin, capture_output=True, env=self.env, cwd=self.dir, timeout=120
+        )
+        out, err = done.stdout.decode(), done.stderr.decode()
+        if status is not None:
+            self.assertEqual(done.returncode, status, f"{words[:12]}\n{out[-2000:]}\n{err[-4000:]}")
+        return subprocess.CompletedProcess(words, done.returncode, out, err)
+
+    def out(self, *command: Argument, status: int | None = 0) -> str:
+        return self.call(*command, status=status).stdout
+
+    def json(self, *command: Argument, status: int | None = 0) -> Any:
+        document = json.loads(self.out(*command, "--json", status=status))
+        self.assertEqual(document["schema"], 1)
+        return document
+
+    def refused(self, reason: str, *command: Argument, status: int = 2) -> None:
+        self.assertIn(reason, self.call(*command, status=status).stderr)
+
+    def start(self, *command: Argument) -> "subprocess.Popen[bytes]":
+        process = subprocess.Popen(
+            [str(word) for word in command],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=self.env,
+            cwd=self.dir,
+        )
+        self.addCleanup(process.__exit__, None, None, None)
+        self.addCleanup(process.kill)
+        return process
+
+    def ubdump_fields(self, capture: Path, fields: Sequence[str], *options: Argument) -> list[Row]:
+        return rows_of(self.out("ubdump", "-r", capture, *options, *field_options(fields)), fields)
+
+    def tshark(self, capture: Path, *options: Argument) -> str:
+        """Wireshark ignores root's personal plugins, so root runs it as nobody."""
+        plugins = self.dir / ".local/lib/wireshark/plugins" / wireshark_version() / "epan"
+        plugins.mkdir(parents=True, exist_ok=True)
+        shutil.copy(BUILD / "lib" / "ub.so", plugins)
+        shutil.copyfile(capture, self.dir / "tshark-input")
+        self.call("chmod", "-R", "a+rX", self.dir)
+        command = ["env", f"LD_PRELOAD={sanitizer_runtime()}", "ASAN_OPTIONS=detect_leaks=0"]
+        if os.geteuid() == 0:
+            command = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", *command]
+        done = self.call(*command, "tshark", "-n", "-r", "tshark-input", *options)
+        self.assertEqual(done.stderr, "")
+        return done.stdout
+
+    def tshark_fields(self, capture: Path, fields: Sequence[str], *options: Argument) -> list[Row]:
+        words = ["-Y", "ub", "-T", "fields", "-E", "occurrence=f", *field_options(fields)]
+        return rows_of(self.tshark(capture, *options, *words), fields)
