@@ -73,6 +73,11 @@ static void describe(const struct ubt_field *field, header_field_info *info, uns
     enum ubt_type type = ubt_field_type(field);
     if (type != UBT_TYPE_DECIMAL && type != UBT_TYPE_HEX) {
         info->type = types[type];
+        if (type == UBT_TYPE_FRAME)       /* for the arrows beside the packet list */
+            info->strings = FRAMENUM_TYPE(/* NOLINT(performance-no-int-to-ptr) */
+                                          !strcmp(field->name, "request_in")   ? FT_FRAMENUM_REQUEST
+                                          : !strcmp(field->name, "acks_frame") ? FT_FRAMENUM_ACK
+                                                                               : FT_FRAMENUM_NONE);
         return;
     }
     info->type = integer_type(field);
@@ -106,6 +111,8 @@ static void register_expert(expert_module_t *module, expert_field *id, const cha
         [UBT_LEVEL_WARNING] = {PI_PROTOCOL, PI_WARN},
         [UBT_LEVEL_ERROR] = {PI_CHECKSUM, PI_ERROR},
         [UBT_LEVEL_MALFORMED] = {PI_MALFORMED, PI_ERROR},
+        [UBT_LEVEL_EVENT] = {PI_SEQUENCE, PI_NOTE},
+        [UBT_LEVEL_SETBACK] = {PI_SEQUENCE, PI_WARN},
     };
     char *summary = wmem_strdup_printf(
         wmem_epan_scope(), "%s%s", note->text,
@@ -169,14 +176,13 @@ static proto_item *add_value(proto_tree *tree, tvbuff_t *tvb, const struct ubt_f
     int size = (int)value->frame_size;
     char guid[UBT_GUID_TEXT];
     struct ubt_text text = UBT_TEXT(guid);
-    int64_t ns = (int64_t)value->number;
+    nstime_t time = as_nstime((int64_t)value->number);
     uint32_t ipv4;
     switch (proto_registrar_get_ftype(entry->id)) {
     case FT_UINT64:
         return proto_tree_add_uint64(tree, entry->id, tvb, at, size, value->number);
     case FT_RELATIVE_TIME:
-        return proto_tree_add_time(tree, entry->id, tvb, at, size,
-                                   &(nstime_t){ns / 1000000000, (int)(ns % 1000000000)});
+        return proto_tree_add_time(tree, entry->id, tvb, at, size, &time);
     case FT_BYTES:
         return proto_tree_add_bytes_with_length(tree, entry->id, tvb, at, size, value->bytes,
                                                 (int)value->byte_count);
@@ -263,14 +269,16 @@ static proto_tree *add_root(tvbuff_t *tvb, proto_tree *tree, const struct ubt_pa
     return proto_item_add_subtree(item, root_subtree);
 }
 
-void show_layers(tvbuff_t *tvb, packet_info *pinfo, proto_tree *tree,
-                 const struct ubt_packet *packet, uint32_t first, uint32_t end, const char *title)
+proto_tree *show_layers(tvbuff_t *tvb, packet_info *pinfo, proto_tree *tree,
+                        const struct ubt_packet *packet, uint32_t first, uint32_t end,
+                        const char *title)
 {
     proto_tree *root = tree ? add_root(tvb, tree, packet, first, end, title) : NULL;
     for (uint32_t i = first; i < end; i++) {
         const struct ubt_layer *layer = &packet->layers[i];
         /* Expert items are due whether or not a tree is being built. */
-        if (root ? is_ours(ubt_header(layer->header)) : layer->header == UBT_HDR_note)
+        if (root ? is_ours(ubt_header(layer->header)) : layer->header >= UBT_HDR_note)
             show_fields(tvb, pinfo, add_subtree(tvb, root, packet, layer), packet, layer);
     }
+    return root;
 }

@@ -11,6 +11,13 @@ struct ubt_frame frame_of(tvbuff_t *tvb, enum ubt_form form)
                               tvb_reported_length(tvb), form};
 }
 
+uint32_t interface_of(const packet_info *pinfo)
+{
+    const wtap_rec *rec = pinfo->rec;
+    return rec->presence_flags & WTAP_HAS_INTERFACE_ID ? rec->rec_header.packet_header.interface_id
+                                                       : 0;
+}
+
 static int link_type_of(const packet_info *pinfo)
 {
     switch (pinfo->rec->rec_header.packet_header.pkt_encap) {
@@ -55,15 +62,12 @@ tvbuff_t *locate_uboe(tvbuff_t *payload, packet_info *pinfo, struct ubt_unwrappe
     tvbuff_t *tvb = ip < 0 ? payload : tvb_new_subset_remaining(whole, ip);
 
     /* The library's own walk gives the capture point, so that copies are judged as ubdump does. */
-    const wtap_rec *rec = pinfo->rec;
     struct ubt_record record = {
         .data = all.data,
         .captured = all.captured,
         .length = all.length,
         .link_type = link_type_of(pinfo),
-        .interface = rec->presence_flags & WTAP_HAS_INTERFACE_ID
-                         ? rec->rec_header.packet_header.interface_id
-                         : 0,
+        .interface = interface_of(pinfo),
     };
     if (!ubt_unwrap(&record, (uint16_t)pinfo->destport, found) ||
         found->frame.data - all.data != ip)

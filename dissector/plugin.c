@@ -15,28 +15,36 @@ int proto_ub = -1;
 static dissector_handle_t uboe_handle;
 static dissector_handle_t inner_handles[UBT_INNER_SLOW_PROTOCOL + 1];
 
-static void set_addresses(packet_info *pinfo, const struct ubt_packet *packet)
+void set_text_address(packet_info *pinfo, address *theirs, const struct ubt_address *ours,
+                      const char *if_none)
 {
-    const struct ubt_address *ours[] = {&packet->source, &packet->destination};
-    address *theirs[][2] = {{&pinfo->net_src, &pinfo->src}, {&pinfo->net_dst, &pinfo->dst}};
-    for (size_t i = 0; i < 2; i++) {
-        enum ubt_family family = ours[i]->family;
-        if (family == UBT_IPV4 || family == UBT_IPV6) {
-            alloc_address_wmem(pinfo->pool, theirs[i][0], family == UBT_IPV4 ? AT_IPv4 : AT_IPv6,
-                               (int)ubt_address_size(family), ours[i]->bytes);
-        } else {
-            char buffer[UBT_ADDRESS_TEXT];
-            struct ubt_text text = UBT_TEXT(buffer);
-            ubt_text_address(&text, ours[i]);
-            /* A control block has no address; the link's two ends stand in. */
-            if (!family && (pinfo->p2p_dir == P2P_DIR_SENT || pinfo->p2p_dir == P2P_DIR_RECV))
-                ubt_text_add(&text,
-                             (pinfo->p2p_dir == P2P_DIR_SENT) == !i ? "near end" : "far end");
-            alloc_address_wmem(pinfo->pool, theirs[i][0], AT_STRINGZ, (int)strlen(buffer) + 1,
-                               buffer);
-        }
-        copy_address_shallow(theirs[i][1], theirs[i][0]);
-    }
+    char buffer[UBT_ADDRESS_TEXT];
+    struct ubt_text text = UBT_TEXT(buffer);
+    ubt_text_address(&text, ours);
+    ubt_text_add(&text, ours->family ? "" : if_none);
+    alloc_address_wmem(pinfo->pool, theirs, AT_STRINGZ, (int)strlen(buffer) + 1, buffer);
+}
+
+static void set_address_of(packet_info *pinfo, address *theirs, const struct ubt_address *ours,
+                           const char *if_none)
+{
+    if (ours->family == UBT_IPV4 || ours->family == UBT_IPV6)
+        alloc_address_wmem(pinfo->pool, theirs, ours->family == UBT_IPV4 ? AT_IPv4 : AT_IPv6,
+                           (int)ubt_address_size(ours->family), ours->bytes);
+    else
+        set_text_address(pinfo, theirs, ours, if_none);
+}
+
+static void set_addresses(packet_info *pinfo, const struct ubt_packet *packet,
+                          enum ubt_direction direction)
+{
+    /* A control block has no address; the link's two ends stand in. */
+    static const char *const ends[][2] = {
+        {"near end", "far end"}, {"far end", "near end"}, {"", ""}};
+    set_address_of(pinfo, &pinfo->net_src, &packet->source, ends[direction][0]);
+    set_address_of(pinfo, &pinfo->net_dst, &packet->destination, ends[direction][1]);
+    copy_address_shallow(&pinfo->src, &pinfo->net_src);
+    copy_address_shallow(&pinfo->dst, &pinfo->net_dst);
 }
 
 static void call_inner(tvbuff_t *tvb, packet_info *pinfo, proto_tree *tree,
@@ -87,19 +95,24 @@ static void dissect_frame(tvbuff_t *tvb, packet_info *pinfo, proto_tree *tree,
     struct ubt_packet packet;
     struct ubt_decode_options options = preferred_options();
     options.udp_port = udp_port;
-    ubt_decode(&packet, &found->frame, &options);
+    struct ubt_verdict verdict;
+    decode_and_judge(pinfo, found, &options, &packet, &verdict);
+    if (tree || verdict.marks)
+        ubt_annotate_verdict(&packet, &verdict);
 
     char summary[UBT_SUMMARY_TEXT];
     struct ubt_text text = UBT_TEXT(summary);
-    if (tree || pinfo->cinfo)
+    if (tree || pinfo->cinfo) {
         ubt_text_summary(&text, &packet);
+        ubt_text_verdict(&text, &verdict);
+    }
 
     bool native = !udp_port;
     bool ub_over_ip = packet.headers.udp &&
                       (packet.carrier == UBT_CARRIER_RTP || packet.carrier == UBT_CARRIER_UTP);
     uint32_t first = 0;
     if (native)
-        set_addresses(pinfo, &packet);
+        set_addresses(pinfo, &packet, found->direction);
     if (native && ub_over_ip) {
         first = (uint32_t)(ubt_find_layer(&packet, UBT_HDR_udp) - packet.layers);
         show_layers(tvb, pinfo, tree, &packet, 0, first, "link and network headers");
@@ -107,7 +120,9 @@ static void dissect_frame(tvbuff_t *tvb, packet_info *pinfo, proto_tree *tree,
     }
     col_set_str(pinfo->cinfo, COL_PROTOCOL, native ? "UB" : "UBoE");
     col_add_str(pinfo->cinfo, COL_INFO, summary);
-    show_layers(tvb, pinfo, tree, &packet, first, packet.layer_count, summary);
+    proto_tree *root = show_layers(tvb, pinfo, tree, &packet, first, packet.layer_count, summary);
+    show_replies(tvb, pinfo, root);
+    feed_statistics(tvb, pinfo, root, &packet, &verdict);
     if (native && !ub_over_ip && packet.inner)
         call_inner(tvb, pinfo, tree, &packet);
 }
@@ -134,6 +149,7 @@ static int dissect_native(tvbuff_t *tvb, packet_info *pinfo, proto_tree *tree,
         .direction = pinfo->p2p_dir == P2P_DIR_SENT   ? UBT_SENT
                      : pinfo->p2p_dir == P2P_DIR_RECV ? UBT_RECEIVED
                                                       : UBT_NO_DIRECTION,
+        .point = interface_of(pinfo) << 16,
     };
     dissect_frame(tvb, pinfo, tree, &found, 0);
     return (int)tvb_reported_length(tvb);
@@ -146,6 +162,8 @@ static void register_protocol(void)
     proto_ub = proto_register_protocol("UnifiedBus", "UB", "ub");
     register_fields();
     register_preferences();
+    register_analysis();
+    register_statistics();
     uboe_handle = register_dissector("uboe", dissect_uboe, proto_ub);
     for (size_t i = 0; i < G_N_ELEMENTS(forms); i++)
         register_dissector_with_data(ubt_form_name(forms[i]), dissect_native, proto_ub, &forms[i]);

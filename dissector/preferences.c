@@ -6,8 +6,8 @@
 static struct {
     int dialect, optional, cetph, ta_format;
     wireshark_bool urpc, old_value_little, host_dwords;
-    const char *interrupt_address;
-} chosen = {.interrupt_address = ""};
+    const char *interrupt_address, *dedup;
+} chosen = {.interrupt_address = "", .dedup = ""};
 
 static const enum_val_t dialects[] = {
     {"spec", "UB Base Specification 2.0", UBT_DIALECT_SPEC},
@@ -57,6 +57,16 @@ void register_preferences(void)
     prefs_register_string_preference(module, "interrupt_address", "Interrupt address",
                                      "Writes to this address are decoded as interrupts",
                                      &chosen.interrupt_address);
+    prefs_register_string_preference(
+        module, "dedup", "Repeats are copies within",
+        "A time, such as 10us, for a mirror that shows each frame twice at one capture point",
+        &chosen.dedup);
+}
+
+int64_t preferred_dedup_ns(void)
+{
+    int64_t ns;
+    return ubt_parse_duration(chosen.dedup, &ns) ? ns : 0;
 }
 
 struct ubt_decode_options preferred_options(void)

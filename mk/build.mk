@@ -3,7 +3,9 @@ SONAME := libubtools.so.0
 
 BUILD ?= build
 PKG_CONFIG ?= pkg-config
-CFLAGS ?= -O2 -g
+# A frame passes through many small functions, which gain from being optimised together.
+OPTIMISE := -O3 $(if $(findstring clang,$(shell $(CC) --version)),,-flto=auto -ffat-lto-objects)
+CFLAGS ?= $(OPTIMISE) -g
 V ?=
 Q := $(if $(V),,@)
 say = $(if $(V),,@printf '  %-4s %s\n' $(1) $@)
@@ -21,7 +23,7 @@ WARNINGS := -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wformat=2 -Wundef -W
 	$(if $(WERROR),-Werror)
 LANGUAGE := -std=c11 -D_GNU_SOURCE -DUBTOOLS_VERSION='"$(VERSION)"' \
 	-Ilibubtools/include -Ilibubtools -Icmd $(call cflags_of,$(LIBRARY_PACKAGES) $(PROGRAM_PACKAGES))
-COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -fPIC -fno-semantic-interposition $(PART_CFLAGS) \
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -fPIC -fno-plt -fno-semantic-interposition $(PART_CFLAGS) \
 	$(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(CFLAGS) -Wl,--as-needed $(LDFLAGS)
 
@@ -32,7 +34,7 @@ LIBRARY_OBJECTS := $(call objects_of,libubtools/*/*.c)
 LIBRARY_LIBS := $(call libs_of,$(LIBRARY_PACKAGES)) -lm
 ARCHIVE := $(BUILD)/obj/libubtools.a
 COMMON := $(BUILD)/obj/common.a
-PROGRAM_LIBS := $(call libs_of,$(PROGRAM_PACKAGES)) -lm
+PROGRAM_LIBS := $(call libs_of,$(PROGRAM_PACKAGES)) -lcsv -lm
 USE_LIBRARY = $(LIBRARY) -Wl,-rpath,'$$ORIGIN/../lib'
 
 PROGRAMS := $(addprefix $(BUILD)/bin/,$(filter-out common,$(notdir $(wildcard cmd/*))))

@@ -21,7 +21,7 @@ $(FUZZERS): TEST_LIBS = -fsanitize=fuzzer
 $(UNIT_TESTS) $(FUZZERS): $(BUILD)/%: $(BUILD)/obj/%.o $(TEST_SUPPORT) $(ARCHIVE)
 	$(call say,LINK)
 	@mkdir -p $(@D)
-	$(Q)$(LINK) $^ $(LIBRARY_LIBS) $(TEST_LIBS) -o $@
+	$(Q)$(LINK) -fno-lto $^ $(LIBRARY_LIBS) $(TEST_LIBS) -o $@
 
 test-programs: all $(EXAMPLES) $(UNIT_TESTS)
 
@@ -50,8 +50,19 @@ lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 	$(Q)shellcheck $(SHELL_FILES)
 	$(Q)mandoc -T lint -W warning man/*
 	$(Q)black --quiet --check --diff --line-length 100 .
-	$(Q)mypy --strict --cache-dir $(BUILD)/mypy $(wildcard tests/*.py tests/e2e/*.py bench/*.py)
+	$(Q)mypy --strict --cache-dir $(BUILD)/mypy $(wildcard tests/*.py tests/e2e/*.py)
+	$(Q)mypy --strict --cache-dir $(BUILD)/mypy bench
 
 format:
 	$(Q)clang-format -i $(C_FILES)
 	$(Q)black --quiet --line-length 100 .
+
+BENCH_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard bench/*.c))
+$(BENCH_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(ARCHIVE)
+	$(call say,LINK)
+	@mkdir -p $(@D)
+	$(Q)$(LINK) -fno-lto $^ $(LIBRARY_LIBS) -o $@
+
+.PHONY: bench
+bench: all $(BENCH_PROGRAMS)
+	@$(PYTHON) bench/run.py $(BUILD) $(ONLY)

@@ -1,9 +1,8 @@
 #include "ubdump/fields.h"
 
-#include "base/json.h"
 #include "base/util.h"
 #include "common/cli.h"
-#include "common/terminal.h"
+#include "common/output.h"
 
 enum frame_field { NUMBER, EPOCH, RELATIVE, LENGTH, CAPTURED, INTERFACE, DIRECTION };
 
@@ -111,7 +110,6 @@ void list_fields(bool json)
             continue;
         }
         json_object *line = json_object_new_object();
-        put_count(line, "schema", JSON_SCHEMA);
         put_text(line, "name", name);
         put_text(line, "type", type);
         put_text(line, "header", field->header->title);
@@ -119,7 +117,6 @@ void list_fields(bool json)
         json_object *values = put_object(line, "values");
         for (const struct ubt_value_name *v = field->value_names; v && v->name; v++)
             put_count(values, v->name, v->value);
-        puts(json_object_to_json_string_ext(line, JSON_FLAGS));
-        json_object_put(line);
+        print_json_line(line);
     }
 }

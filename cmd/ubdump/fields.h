@@ -2,14 +2,14 @@
 #ifndef UBDUMP_FIELDS_H
 #define UBDUMP_FIELDS_H
 
-#include <ubtools/field.h>
-#include <ubtools/unwrap.h>
+#include <ubtools/analysis.h>
 
 /* A UB frame, and all that is known of it. */
 struct frame {
     struct ubt_record record;
     struct ubt_unwrapped unwrapped;
     int64_t first_ns; /* the time of the capture's first frame */
+    struct ubt_verdict verdict;
     struct ubt_packet packet;
 };
 

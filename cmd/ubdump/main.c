@@ -4,23 +4,32 @@
 
 #include "common/terminal.h"
 #include "ubdump/print.h"
+#include "ubdump/report.h"
+#include "ubdump/stats.h"
 #include "ubdump/where.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum { REPORT_INTERVALS = 160, FIRST_REPORT_INTERVAL_NS = 125, FRAMES_A_GLANCE = 4096 };
+
 struct dump {
     const struct settings *settings;
     struct ubt_capture *capture;
     struct ubt_capture_writer *writer;
     struct printer *printer;
+    struct ubt_analysis *analysis;
+    struct report *report;
+    struct progress progress;
     GPtrArray *conditions;
     struct ubt_census census;
     struct ubt_error error;
     uint64_t ub_frames, kept;
     bool dialect_suggested;
-    bool is_stream; /* frames come as they happen, so none may wait in a buffer */
+    bool needs_fields;
+    bool filters_first; /* --where chooses what is summed up, and not just what is shown */
+    bool is_stream;     /* frames come as they happen, so none may wait in a buffer */
     struct frame frame;
 };
 
@@ -78,6 +87,22 @@ static int flush_outputs(struct dump *dump)
     return dump->writer ? ubt_capture_flush(dump->writer, &dump->error) : 0;
 }
 
+static void analyse(struct dump *dump)
+{
+    struct frame *frame = &dump->frame;
+    ubt_analyse(dump->analysis, &frame->record, &frame->unwrapped, &dump->settings->decode,
+                &frame->packet, &frame->verdict);
+    if (dump->needs_fields)
+        ubt_annotate_verdict(&frame->packet, &frame->verdict);
+    if (dump->report)
+        report_add(dump->report, &frame->packet, &frame->verdict, frame->record.number,
+                   frame->record.time_ns - ubt_analysis_totals(dump->analysis)->first_ns);
+    if (ubt_has_note(&frame->packet, UBT_NOTE_ns3) && !dump->dialect_suggested) {
+        complain("this looks like a capture from the ns-3-ub simulator; try --dialect ns3");
+        dump->dialect_suggested = true;
+    }
+}
+
 static int take_record(struct dump *dump)
 {
     const struct settings *settings = dump->settings;
@@ -89,15 +114,16 @@ static int take_record(struct dump *dump)
         return 0;
     }
     dump->ub_frames++;
-    ubt_decode(&frame->packet, &frame->unwrapped.frame, &settings->decode);
-    if (ubt_has_note(&frame->packet, UBT_NOTE_ns3) && !dump->dialect_suggested) {
-        complain("this looks like a capture from the ns-3-ub simulator; try --dialect ns3");
-        dump->dialect_suggested = true;
+    if (dump->filters_first) {
+        ubt_decode(&frame->packet, &frame->unwrapped.frame, &settings->decode);
+        if (!is_wanted(dump))
+            return 0;
     }
-    if (!is_wanted(dump))
+    analyse(dump);
+    if (!dump->filters_first && !is_wanted(dump))
         return 0;
     dump->kept++;
-    if (!dump->writer || settings->print_too)
+    if (settings->print)
         print_frame(dump->printer, frame);
     if (dump->writer && ubt_capture_write(dump->writer, &frame->record, &dump->error) < 0)
         return -1;
@@ -118,6 +144,8 @@ static int read_all(struct dump *dump)
                 return -1;
             break;
         case UBT_CAPTURE_RECORD:
+            if (dump->frame.record.number % FRAMES_A_GLANCE == 0 && !dump->settings->print)
+                progress_show(&dump->progress, ubt_capture_progress(dump->capture));
             if (take_record(dump) < 0)
                 return -1;
         }
@@ -149,16 +177,88 @@ static void explain_lack_of_ub(const struct dump *dump)
                  dump->settings->decode.udp_port ? dump->settings->decode.udp_port : UBT_UDP_PORT);
 }
 
-static int dump_frames(struct dump *dump)
+static bool prepare(struct dump *dump)
 {
     const struct settings *settings = dump->settings;
+    dump->filters_first = settings->conditions->len && (settings->stats || settings->report);
+    dump->needs_fields =
+        settings->print && (settings->fields->len || settings->verbose || settings->json);
     for (unsigned i = 0; i < settings->conditions->len; i++) {
         struct condition *condition = condition_parse(settings->conditions->pdata[i]);
         if (!condition)
-            return EXIT_TROUBLE;
+            return false;
         g_ptr_array_add(dump->conditions, condition);
+        if (condition_needs_analysis(condition) && dump->filters_first) {
+            complain("with --stats or --report, --where chooses what is analysed, so it cannot use "
+                     "ub.analysis");
+            return false;
+        }
+        dump->needs_fields |= condition_needs_analysis(condition);
     }
-    if (!(dump->printer = printer_new(settings)))
+    if (is_input(settings, settings->report)) {
+        complain("%s: that would overwrite the input", settings->report);
+        return false;
+    }
+    bool own_steps = settings->report && !settings->interval_ns;
+    dump->analysis = ubt_analysis_new(&(struct ubt_analysis_options){
+        .dedup_ns = settings->dedup_ns,
+        .interval_ns = own_steps ? FIRST_REPORT_INTERVAL_NS : settings->interval_ns,
+        .intervals = own_steps ? REPORT_INTERVALS : 0,
+    });
+    if (!dump->analysis)
+        g_error("out of memory");
+    dump->report = settings->report ? report_new() : NULL;
+    dump->progress.label = "Reading";
+    return (dump->printer = printer_new(settings));
+}
+
+static int conclude(struct dump *dump)
+{
+    const struct settings *settings = dump->settings;
+    const struct ubt_totals *totals = ubt_analysis_totals(dump->analysis);
+    uint64_t frames = ubt_capture_count(dump->capture);
+    ubt_analysis_finish(dump->analysis);
+    if (settings->stats) {
+        struct output out;
+        output_begin(&out, stdout, settings->json ? OUTPUT_JSON : OUTPUT_TEXT);
+        write_overview(&out, dump->analysis, frames);
+        write_tables(&out, dump->analysis);
+        if (settings->interval_ns)
+            write_series(&out, dump->analysis);
+        write_findings(&out, dump->analysis);
+        output_end(&out);
+    }
+    if (totals->suggested_dedup_ns)
+        complain("nearly every frame comes twice; if a mirror doubles them, try --dedup %" PRId64
+                 "us",
+                 totals->suggested_dedup_ns / 1000);
+    if (totals->frames_past_limit)
+        complain("the capture has more than %d flows; later ones were not analysed", UBT_MAX_FLOWS);
+    if (dump->report &&
+        !report_save(dump->report, dump->analysis, frames,
+                     settings->file ? settings->file : settings->interface, settings->report))
+        return EXIT_TROUBLE;
+    if (ubt_analysis_series(dump->analysis)->overflowed) {
+        complain("the time series stops after %d intervals; give a longer --interval",
+                 UBT_MAX_INTERVALS);
+        return EXIT_TROUBLE;
+    }
+
+    struct ubt_capture_finding worst;
+    if (settings->fail_on && !totals->counts.frames)
+        return EXIT_TROUBLE; /* having seen nothing is no proof of health */
+    if (!settings->fail_on || !ubt_analysis_finding(dump->analysis, 0, &worst) ||
+        worst.severity < settings->fail_on)
+        return EXIT_FINE;
+    if (!settings->stats)
+        complain("%s: %s", ubt_name_of(ubt_severity_names(), worst.severity), worst.text);
+    return EXIT_AT_FAULT;
+}
+
+static int dump_frames(struct dump *dump)
+{
+    const struct settings *settings = dump->settings;
+    if (!prepare(dump))
         return EXIT_TROUBLE;
     if (open_input(dump) < 0 || open_writer(dump) < 0)
         return fail_with(&dump->error);
@@ -168,7 +268,10 @@ static int dump_frames(struct dump *dump)
     if (settings->interface)
         complain("listening on %s", settings->interface);
 
-    if (read_all(dump) < 0 || flush_outputs(dump) < 0)
+    bool whole = read_all(dump) == 0 && flush_outputs(dump) == 0;
+    progress_clear(&dump->progress);
+    int status = conclude(dump);
+    if (!whole)
         return fail_with(&dump->error);
     if (!dump->ub_frames)
         explain_lack_of_ub(dump);
@@ -176,7 +279,7 @@ static int dump_frames(struct dump *dump)
         complain("%" PRIu64 " UB frames of %" PRIu64 "; the kernel dropped %" PRIu64,
                  dump->ub_frames, ubt_capture_count(dump->capture),
                  ubt_capture_dropped(dump->capture));
-    return EXIT_FINE;
+    return status;
 }
 
 static int run(const struct settings *settings)
@@ -195,6 +298,8 @@ static int run(const struct settings *settings)
     ubt_capture_finish(dump->writer, NULL);
     ubt_capture_close(dump->capture);
     printer_free(dump->printer);
+    report_free(dump->report);
+    ubt_analysis_free(dump->analysis);
     g_ptr_array_unref(dump->conditions);
     return status;
 }

@@ -74,7 +74,10 @@ static enum tint tint_of(const struct frame *frame)
     const struct ubt_packet *packet = &frame->packet;
     if (packet->malformed || packet->icrc == UBT_CRC_BAD || packet->bcrc == UBT_CRC_BAD)
         return TINT_BAD;
-    if (packet->role > UBT_ROLE_ACK)
+    if (ubt_has_mark(&frame->verdict, UBT_MARK_copy))
+        return TINT_DIM;
+    if (packet->role > UBT_ROLE_ACK || frame->verdict.has_delay ||
+        ubt_has_mark(&frame->verdict, UBT_MARK_failed))
         return TINT_WARNING;
     return packet->role == UBT_ROLE_ACK || packet->carrier == UBT_CARRIER_CONTROL ? TINT_DIM
                                                                                   : TINT_NONE;
@@ -100,6 +103,8 @@ static void print_line(struct printer *printer, const struct frame *frame)
         ubt_text_add(&line, ": ");
     }
     ubt_text_summary(&line, packet);
+    if (frame->verdict.marks)
+        ubt_text_verdict(&line, &frame->verdict);
     put_out(&line);
     if (tint)
         fputs_unlocked(tint_code(TINT_NONE), stdout);

@@ -1,6 +1,6 @@
 #include "ubdump/print.h"
 
-#include "base/json.h"
+#include "common/output.h"
 
 static json_object *hex_string(const uint8_t *bytes, size_t count)
 {
@@ -75,9 +75,9 @@ void print_frame_json(const struct settings *settings, const struct selector *se
     char summary[UBT_SUMMARY_TEXT];
     struct ubt_text text = UBT_TEXT(summary);
     ubt_text_summary(&text, &frame->packet);
+    ubt_text_verdict(&text, &frame->verdict);
 
     json_object *line = json_object_new_object();
-    put_count(line, "schema", JSON_SCHEMA);
     put_count(line, "frame", frame->record.number);
     put_count(line, "time_ns", (uint64_t)frame->record.time_ns);
     put_count(line, "length_bytes", frame->record.length);
@@ -96,6 +96,5 @@ void print_frame_json(const struct settings *settings, const struct selector *se
     }
     if (settings->hex)
         put(line, "bytes", hex_string(frame->packet.frame.data, frame->packet.frame.captured));
-    puts(json_object_to_json_string_ext(line, JSON_FLAGS));
-    json_object_put(line);
+    print_json_line(line);
 }

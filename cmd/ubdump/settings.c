@@ -1,5 +1,7 @@
 #include "ubdump/settings.h"
 
+#include <ubtools/severity.h>
+
 static const struct ubt_value_name dialects[] = {
     {UBT_DIALECT_SPEC, "spec"}, {UBT_DIALECT_NS3, "ns3"}, {0}};
 static const struct ubt_value_name formats[] = {{UBT_TA_FORMAT_AUTO, "auto"},
@@ -17,9 +19,10 @@ static const char epilogue[] =
     "  ubdump -r run.pcap                         a line for each UB packet\n"
     "  ubdump -r run.pcap -v -c 1                 every field of the first\n"
     "  ubdump -r run.pcap -e ub.rtph.psn --where 'ub.btah.ta_opcode == Write'\n"
+    "  ubdump -r run.pcap --stats                 why was it slow?\n"
     "  ubdump -i eth0 -w run.pcap host 192.0.2.1  save one host's UB traffic\n"
     "\n"
-    "Exit status: 0 fine, 2 could not do it.\n";
+    "Exit status: 0 fine, 1 a finding reached --fail-on, 2 could not do it.\n";
 
 static const char *find_conflict(const struct settings *s)
 {
@@ -33,7 +36,9 @@ static const char *find_conflict(const struct settings *s)
         return "-e cannot go with -v or -x";
     if (s->clock > CLOCK_ELAPSED)
         return "-t can be given five times at most";
-    if (s->print_too && g_strcmp0(s->write_to, "-") == 0)
+    if (s->stats && s->print && s->json)
+        return "--stats --json is one document, so it cannot go with frames";
+    if ((s->print || s->stats) && g_strcmp0(s->write_to, "-") == 0)
         return "-w - leaves no room on standard output for text";
     return NULL;
 }
@@ -93,10 +98,24 @@ bool settings_read(struct settings *s, int argc, char **argv, int *status)
          .repeats = &s->clock},
         {"write", 'w', "FILE", "write the UB frames to a capture; - is standard output",
          .text = &s->write_to},
-        {"print", 0, NULL, "print frames although -w is given", .flag = &s->print_too},
+        {"print", 0, NULL, "print frames although -w, --stats or --report is given",
+         .flag = &s->print},
         {"line-buffered", 'l', NULL, "pass on each frame at once", .flag = &s->line_buffered},
         {"numeric", 'n', NULL, "has no effect: names are never looked up", .flag = &ignored},
         {"list-fields", 0, NULL, "list the fields for -e and --where", .flag = &s->list_fields},
+        {0},
+    };
+    const struct cli_option analysis[] = {
+        {"stats", 0, NULL, "print totals, flows, operations and findings instead of frames",
+         .flag = &s->stats},
+        {"interval", 0, "TIME", "add a time series to --stats, in steps such as 1 (second) or 10us",
+         .duration = &s->interval_ns, .least = 1},
+        {"report", 0, "FILE", "write the same as one HTML page with plots", .text = &s->report},
+        {"fail-on", 0, "SEVERITY", "exit with 1 on a finding that is at least",
+         .choice = &s->fail_on, .choices = ubt_severity_names()},
+        {"dedup", 0, "TIME",
+         "take a repeat within this time as a mirror's copy, not a retransmission",
+         .duration = &s->dedup_ns},
         {0},
     };
     const struct cli_command command = {
@@ -105,7 +124,10 @@ bool settings_read(struct settings *s, int argc, char **argv, int *status)
         .summary = "Decode UnifiedBus packets from a capture or an interface.",
         .epilogue = epilogue,
         .most_operands = CLI_ANY_NUMBER,
-        .groups = {{"Input", input}, {"Decoding", decoding}, {"Output", output}},
+        .groups = {{"Input", input},
+                   {"Decoding", decoding},
+                   {"Analysis", analysis},
+                   {"Output", output}},
     };
     struct cli_operands operands;
     bool parsed = cli_parse(&command, argc, argv, &operands);
@@ -114,7 +136,9 @@ bool settings_read(struct settings *s, int argc, char **argv, int *status)
         return false;
     s->bpf = operands.count ? g_strjoinv(" ", operands.values) : NULL;
     s->decode.udp_port = (uint16_t)port;
-    s->print_too |= s->fields->len || s->verbose || s->hex || s->json;
+    s->stats |= s->interval_ns && !s->report;
+    s->print |= s->fields->len || s->verbose || s->hex ||
+                (!s->stats && (s->json || (!s->write_to && !s->report)));
     const char *conflict = find_conflict(s);
     if (conflict)
         cli_misuse(command.name, "%s", conflict);

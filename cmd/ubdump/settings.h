@@ -23,8 +23,14 @@ struct settings {
     bool json;
     bool every_occurrence;
     bool line_buffered;
-    bool print_too;
+    bool print; /* frames */
     bool list_fields;
+
+    bool stats;
+    const char *report;
+    int64_t interval_ns;
+    int64_t dedup_ns;
+    unsigned fail_on; /* enum ubt_severity, or 0 */
 
     struct ubt_decode_options decode;
 };

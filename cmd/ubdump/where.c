@@ -166,6 +166,14 @@ struct condition *condition_parse(const char *text)
     return condition;
 }
 
+bool condition_needs_analysis(const struct condition *condition)
+{
+    return condition &&
+           ((condition->selector.count && condition->selector.headers[0] > UBT_HDR_note) ||
+            condition_needs_analysis(condition->left) ||
+            condition_needs_analysis(condition->right));
+}
+
 void condition_free(void *condition)
 {
     struct condition *node = condition;

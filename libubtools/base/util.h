@@ -50,6 +50,14 @@ static inline void store_be32(uint8_t *bytes, uint32_t value)
     store_le32(bytes, __builtin_bswap32(value));
 }
 
+/* For a small constant size. One memset becomes a string instruction that is slow to start. */
+static inline __attribute__((always_inline)) void clear_small(void *start, size_t size)
+{
+#pragma GCC unroll 8
+    for (size_t at = 0; at < size; at += 64)
+        memset((char *)start + at, 0, MIN(size - at, 64));
+}
+
 static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
 {
     hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);

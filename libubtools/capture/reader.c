@@ -108,6 +108,7 @@ void ubt_capture_close(struct ubt_capture *capture)
     pcap_freecode(&capture->filter);
     if (capture->pcap)
         pcap_close(capture->pcap);
+    stream_free(capture->stream);
     free(capture->name);
     free(capture);
 }

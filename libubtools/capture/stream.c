@@ -15,6 +15,7 @@ enum {
     BUFFER = 128 * 1024,
     BLOCK_START = 12,                 /* a pcapng block's type, length and first word */
     QUEUE = BUFFER / BLOCK_START * 2, /* more packets than stdio can have read ahead */
+    GZIP_MAGIC = 0x1f,                /* no pcap magic starts so */
     SECTION_BLOCK = 0x0a0d0d0a,
     LITTLE_ENDIAN_MAGIC = 0x1a2b3c4d,
     OLD_PACKET_BLOCK = 2,
@@ -34,8 +35,8 @@ struct block_watch {
 
 struct stream {
     int fd;
-    off_t size, consumed;
-    bool compressed, inside_member;
+    off_t size;
+    bool started, compressed, inside_member;
     const char *fault;
     z_stream zlib;
     struct block_watch watch;
@@ -82,13 +83,6 @@ uint32_t stream_next_interface(struct stream *stream)
     return watch->taken < watch->queued ? watch->interfaces[watch->taken++ % QUEUE] : 0;
 }
 
-static ssize_t read_file(struct stream *stream, void *buffer, size_t size)
-{
-    ssize_t count = read(stream->fd, buffer, size);
-    stream->consumed += MAX(count, 0);
-    return count;
-}
-
 static ssize_t fail_gzip(struct stream *stream, const char *fault)
 {
     stream->fault = fault;
@@ -116,7 +110,7 @@ static ssize_t read_gzip(struct stream *stream, char *buffer, size_t size)
             return (ssize_t)(size - zlib->avail_out);
         if (zlib->avail_in || stream->fault)
             continue;
-        ssize_t count = read_file(stream, stream->input, sizeof stream->input);
+        ssize_t count = read(stream->fd, stream->input, sizeof stream->input);
         if (count == 0 && stream->inside_member)
             return fail_gzip(stream, "the gzip data is truncated");
         if (count <= 0)
@@ -133,9 +127,10 @@ static ssize_t read_stream(void *cookie, char *buffer, size_t size)
     size = MIN(size, BUFFER);
     ssize_t count = 0;
     if (!stream->compressed) {
-        bool first = stream->consumed == 0;
-        count = read_file(stream, buffer, size);
-        if (first && count > 0 && buffer[0] == 0x1f) { /* no pcap magic starts so */
+        bool first = !stream->started;
+        stream->started = true;
+        count = read(stream->fd, buffer, size);
+        if (first && count > 0 && buffer[0] == GZIP_MAGIC) {
             stream->compressed = true;
             stream->zlib.next_in = memcpy(stream->input, buffer, (size_t)count);
             stream->zlib.avail_in = (uInt)count;
@@ -150,11 +145,22 @@ static ssize_t read_stream(void *cookie, char *buffer, size_t size)
 
 static int close_stream(void *cookie)
 {
-    struct stream *stream = cookie;
-    inflateEnd(&stream->zlib);
-    close(stream->fd);
+    return close(((struct stream *)cookie)->fd);
+}
+
+void stream_free(struct stream *stream)
+{
+    if (stream)
+        inflateEnd(&stream->zlib);
     free(stream);
-    return 0;
+}
+
+/* Such a file needs nothing from us, and stdio reads its own files faster. */
+static bool is_plain_pcap(const struct stream *stream)
+{
+    uint8_t magic[4];
+    return stream->size && pread(stream->fd, magic, sizeof magic, 0) == sizeof magic &&
+           magic[0] != GZIP_MAGIC && load_le32(magic) != SECTION_BLOCK;
 }
 
 struct stream *stream_open(const char *path, FILE **file, struct ubt_error *error)
@@ -177,8 +183,9 @@ struct stream *stream_open(const char *path, FILE **file, struct ubt_error *erro
         stream->size = status.st_size;
     cookie_io_functions_t functions = {.read = read_stream, .close = close_stream};
     if (inflateInit2(&stream->zlib, MAX_WBITS + 16) != Z_OK ||
-        !(*file = fopencookie(stream, "r", functions))) {
-        close_stream(stream);
+        !(*file = is_plain_pcap(stream) ? fdopen(fd, "r") : fopencookie(stream, "r", functions))) {
+        close(fd);
+        stream_free(stream);
         ubt_fail_memory(error);
         return NULL;
     }
@@ -189,7 +196,8 @@ struct stream *stream_open(const char *path, FILE **file, struct ubt_error *erro
 
 double stream_progress(const struct stream *stream)
 {
-    return stream->size ? MIN((double)stream->consumed / (double)stream->size, 1.0) : -1;
+    return stream->size ? MIN((double)lseek(stream->fd, 0, SEEK_CUR) / (double)stream->size, 1.0)
+                        : -1;
 }
 
 const char *stream_fault(const struct stream *stream)

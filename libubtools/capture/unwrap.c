@@ -67,8 +67,8 @@ static unsigned finish(struct walk *walk, enum ubt_content content, uint32_t det
 
 static unsigned found_ub(struct walk *walk, enum ubt_form form)
 {
-    walk->result->frame = walk->rest;
-    walk->result->frame.form = form;
+    walk->result->frame =
+        (struct ubt_frame){walk->rest.data, walk->rest.captured, walk->rest.length, form};
     return finish(walk, UBT_CONTENT_UB, 0);
 }
 

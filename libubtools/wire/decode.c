@@ -40,24 +40,22 @@ static void reverse_dwords(struct cursor *cursor)
         store_be32(bytes + i, load_le32(bytes + i));
 }
 
-static void begin(struct ubt_packet *packet, struct ubt_frame frame)
+static void begin(struct ubt_packet *packet, const struct ubt_frame *frame)
 {
-    /* In two parts, which compilers store directly; one would become a slow string instruction. */
-    packet->headers = (struct ubt_headers){0};
-    memset(&packet->source, 0,
-           offsetof(struct ubt_packet, layers) - offsetof(struct ubt_packet, source));
-    frame.length = MAX(frame.length, frame.captured);
-    packet->frame = frame;
-    packet->data = frame.data;
-    packet->captured = frame.captured;
-    packet->length = frame.length;
+    clear_small(&packet->headers,
+                offsetof(struct ubt_packet, layers) - offsetof(struct ubt_packet, headers));
+    /* Member by member: a wide load of what the caller has just stored narrowly would stall. */
+    packet->data = packet->frame.data = frame->data;
+    packet->captured = packet->frame.captured = frame->captured;
+    packet->length = packet->frame.length = MAX(frame->length, packet->captured);
+    packet->frame.form = frame->form;
     packet->icrc = packet->bcrc = UBT_CRC_ABSENT;
 }
 
 void ubt_decode(struct ubt_packet *packet, const struct ubt_frame *frame,
                 const struct ubt_decode_options *options)
 {
-    begin(packet, *frame);
+    begin(packet, frame);
     struct cursor cursor = {.packet = packet, .options = options, .end = packet->length};
     switch (packet->frame.form) {
     case UBT_FORM_IP:

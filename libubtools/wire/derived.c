@@ -81,11 +81,50 @@ static bool read_payload_bytes(const struct ubt_packet *packet, struct ubt_value
     return give(value, bytes >= 0, (uint64_t)bytes);
 }
 
+void annotate(struct ubt_packet *packet, enum field_index field, uint64_t value)
+{
+    size_t count;
+    uint8_t header = (uint8_t)(ubt_fields(&count)[field].header - ubt_header(0));
+    if (packet->annotation_count == UBT_MAX_ANNOTATIONS || packet->layer_count == UBT_MAX_LAYERS)
+        return;
+    if (packet->layers[packet->layer_count - 1].header != header)
+        packet->layers[packet->layer_count++] = (struct ubt_layer){.header = header};
+    packet->annotations[packet->annotation_count++] = (struct ubt_annotation){field, value};
+}
+
+void annotate_text(struct ubt_packet *packet, enum field_index field, const char *text)
+{
+    size_t size = strlen(text) + 1;
+    if (size > sizeof packet->annotation_text - packet->annotation_text_length)
+        return;
+    memcpy(packet->annotation_text + packet->annotation_text_length, text, size);
+    annotate(packet, field, packet->annotation_text_length);
+    packet->annotation_text_length += (uint16_t)size;
+}
+
+static bool read_annotation(const struct ubt_packet *packet, enum field_index index,
+                            struct ubt_value *value)
+{
+    for (size_t count, i = 0; i < packet->annotation_count; i++) {
+        if (packet->annotations[i].field != (uint32_t)index)
+            continue;
+        value->number = packet->annotations[i].value;
+        if (ubt_fields(&count)[index].format == UBT_FORMAT_TEXT) {
+            struct ubt_text text = UBT_TEXT(value->text);
+            ubt_text_add(&text, packet->annotation_text + value->number);
+        }
+        return true;
+    }
+    return false;
+}
+
 bool read_derived_field(const struct ubt_packet *packet, const struct ubt_layer *layer,
                         enum field_index index, struct ubt_value *value)
 {
     if (layer->header == UBT_HDR_note)
         return give(value, ubt_has_note(packet, (enum ubt_note_id)(index - FIRST_OF_note)), 1);
+    if (layer->header > UBT_HDR_note)
+        return read_annotation(packet, index, value);
     const uint8_t *management = packet->headers.management;
     bool icrc_checked = packet->icrc != UBT_CRC_NOT_CHECKED;
     switch (index) {

@@ -4,7 +4,10 @@
 
 #include <isa-l/crc.h>
 
-enum { HEAD = 64 }; /* holds every masked byte; ISA-L is quickest on multiples of 16 */
+enum {
+    HEAD = 64,   /* holds every masked byte; ISA-L is quickest on multiples of 16 */
+    SHORT = 512, /* up to here, copying costs less than a second call */
+};
 
 /* The bits that a switch may change count as ones (5.3.7). */
 static const uint8_t cna16_mask[HEAD] = {[4] = 0xff, 0xff, 0xff};
@@ -19,7 +22,7 @@ uint32_t ubt_icrc(enum ubt_header_id first, const uint8_t *bytes, size_t length)
                           : first == UBT_HDR_ipv6  ? ipv6_mask
                           : first == UBT_HDR_nth24 ? cna24_mask
                                                    : cna16_mask;
-    uint8_t head[HEAD];
+    uint8_t head[SHORT];
     if (length < HEAD) {
         for (size_t i = 0; i < length; i++)
             head[i] = bytes[i] | mask[i];
@@ -27,5 +30,8 @@ uint32_t ubt_icrc(enum ubt_header_id first, const uint8_t *bytes, size_t length)
     }
     for (size_t i = 0; i < HEAD; i++)
         head[i] = bytes[i] | mask[i];
-    return crc32_gzip_refl(crc32_gzip_refl(0, head, HEAD), bytes + HEAD, length - HEAD);
+    if (length > SHORT)
+        return crc32_gzip_refl(crc32_gzip_refl(0, head, HEAD), bytes + HEAD, length - HEAD);
+    mempcpy(head + HEAD, bytes + HEAD, length - HEAD);
+    return crc32_gzip_refl(0, head, length);
 }

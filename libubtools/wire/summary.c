@@ -261,17 +261,23 @@ static void add_notes(struct ubt_text *text, const struct ubt_packet *packet)
         ubt_text_add(text, " [truncated]");
 }
 
+const char *ubt_carrier_name(enum ubt_carrier carrier)
+{
+    static const char *const names[] = {
+        [UBT_CARRIER_UNKNOWN] = "UB",       [UBT_CARRIER_CONTROL] = "Link",
+        [UBT_CARRIER_IP] = "Plain",         [UBT_CARRIER_NETCTL] = "Netctl",
+        [UBT_CARRIER_ENUMERATION] = "Enum", [UBT_CARRIER_RTP] = "RTP",
+        [UBT_CARRIER_UTP] = "UTP",          [UBT_CARRIER_CTP] = "CTP",
+        [UBT_CARRIER_BYPASS] = "Memory",
+    };
+    return names[carrier];
+}
+
 void ubt_text_summary(struct ubt_text *text, const struct ubt_packet *packet)
 {
-    static const char *const carriers[] = {
-        [UBT_CARRIER_UNKNOWN] = "UB ",       [UBT_CARRIER_CONTROL] = "Link ",
-        [UBT_CARRIER_IP] = "Plain ",         [UBT_CARRIER_NETCTL] = "Netctl ",
-        [UBT_CARRIER_ENUMERATION] = "Enum ", [UBT_CARRIER_RTP] = "RTP ",
-        [UBT_CARRIER_UTP] = "UTP ",          [UBT_CARRIER_CTP] = "CTP ",
-        [UBT_CARRIER_BYPASS] = "Memory ",
-    };
     const struct ubt_headers *headers = &packet->headers;
-    ubt_text_add(text, carriers[packet->carrier]);
+    ubt_text_add(text, ubt_carrier_name(packet->carrier));
+    ubt_text_add(text, " ");
     ubt_text_operation(text, packet);
     if (packet->carrier == UBT_CARRIER_RTP && headers->tph)
         add_rtp_details(text, packet);

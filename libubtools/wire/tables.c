@@ -33,6 +33,11 @@ static const struct ubt_note notes[UBT_NOTE_COUNT] = {
 #include <ubtools/tables/notes.def>
 };
 
+static const struct ubt_note marks[] = {
+#define UBT_MARK(name, level, text) {#name, text, UBT_LEVEL_##level},
+#include <ubtools/tables/marks.def>
+};
+
 _Static_assert(UBT_NOTE_COUNT <= 64, "a packet's notes are one 64-bit set");
 _Static_assert(UBT_HEADER_COUNT <= 256, "a layer names its header in one byte");
 
@@ -43,6 +48,8 @@ const struct ubt_note *ubt_note(enum ubt_note_id id)
 
 const struct ubt_note *ubt_note_of(const struct ubt_field *field)
 {
+    if (field->header == &headers[UBT_HDR_analysis] && field >= &fields[FIRST_MARK])
+        return &marks[field - &fields[FIRST_MARK]];
     return field->header == &headers[UBT_HDR_note] ? &notes[field - &fields[FIRST_OF_note]] : NULL;
 }
 

@@ -14,6 +14,12 @@ enum field_index {
     FIELD_COUNT
 };
 
+enum { FIRST_MARK = INDEX_analysis_copy };
+
+/* Gives a packet a field of analysis.def. */
+void annotate(struct ubt_packet *packet, enum field_index field, uint64_t value);
+void annotate_text(struct ubt_packet *packet, enum field_index field, const char *text);
+
 bool read_derived_field(const struct ubt_packet *packet, const struct ubt_layer *layer,
                         enum field_index index, struct ubt_value *value);
 

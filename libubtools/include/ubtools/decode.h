@@ -54,6 +54,8 @@ enum ubt_note_level {
     UBT_LEVEL_WARNING,
     UBT_LEVEL_ERROR,
     UBT_LEVEL_MALFORMED,
+    UBT_LEVEL_EVENT,   /* of a sequence of frames: worth a look */
+    UBT_LEVEL_SETBACK, /* and one that cost time or data */
 };
 
 enum ubt_note_id {
@@ -128,7 +130,7 @@ struct ubt_headers {
     const uint8_t *management; /* MGMTETAH, or the scan PDU of an enumeration packet */
 };
 
-enum { UBT_MAX_LAYERS = 640 };
+enum { UBT_MAX_LAYERS = 640, UBT_MAX_ANNOTATIONS = 48 };
 
 /* Valid while the frame's bytes are. It may point into itself, so do not copy it. */
 struct ubt_packet {
@@ -146,6 +148,8 @@ struct ubt_packet {
     uint32_t icrc_expected;
     uint32_t inner_offset;
     uint32_t layer_count;
+    uint16_t annotation_count;
+    uint16_t annotation_text_length;
     uint8_t carrier;    /* enum ubt_carrier */
     uint8_t role;       /* enum ubt_role */
     uint8_t control;    /* enum ubt_header_id */
@@ -162,6 +166,12 @@ struct ubt_packet {
     bool shares_tassn; /* the dialect gives many requests one TASSN, and answers them in order */
 
     struct ubt_layer layers[UBT_MAX_LAYERS];
+    /* Values that others than the decoder found. That of a text is its place in annotation_text. */
+    struct ubt_annotation {
+        uint32_t field;
+        uint64_t value;
+    } annotations[UBT_MAX_ANNOTATIONS];
+    char annotation_text[2048];
     uint8_t scratch[UBT_MAX_FLIT_BYTES];
 };
 
@@ -191,6 +201,8 @@ uint32_t ubt_memory_length(const struct ubt_packet *packet);
 
 enum { UBT_SUMMARY_TEXT = 1024 };
 
+/* "RTP" */
+const char *ubt_carrier_name(enum ubt_carrier carrier);
 /* "Write", "TPNAK", "CFG0 read response" */
 void ubt_text_operation(struct ubt_text *text, const struct ubt_packet *packet);
 /* One line without the addresses: transport, operation, numbers, length and notes. */

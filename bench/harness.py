@@ -1,0 +1,77 @@
+"""Timing programs side by side, and saying whether a target was met."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+Command = Sequence[str | int | Path]
+
+
+@dataclass
+class Usage:
+    seconds: float
+    mebibytes: float
+
+
+def words(command: Command) -> list[str]:
+    return [str(word) for word in command]
+
+
+def peak_memory(pid: int) -> float:
+    """In MiB, of a process that is still running."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
+
+def measure(command: Command, stdin: IO[bytes] | None = None) -> Usage:
+    """The memory is at least this script's, which a child has until it starts its program."""
+    start = time.perf_counter()
+    quiet = subprocess.DEVNULL
+    process = subprocess.Popen(words(command), stdin=stdin, stdout=quiet, stderr=quiet)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, words(command))
+    return Usage(time.perf_counter() - start, usage.ru_maxrss / 1024)
+
+
+def race(ours: Command, peer: Command, rounds: int) -> tuple[float, float]:
+    """Median seconds of each. They take turns, so that a busy machine slows both alike."""
+    times = [(measure(ours).seconds, measure(peer).seconds) for _ in range(rounds)]
+    return statistics.median(t[0] for t in times), statistics.median(t[1] for t in times)
+
+
+@dataclass
+class Bench:
+    build: Path
+    scratch: Path
+    missed: int = 0
+
+    def has(self, *programs: str) -> bool:
+        absent = [program for program in programs if not shutil.which(program)]
+        if absent:
+            print(f"NOT RUN  needs {', '.join(absent)}; scripts/setup --bench installs it")
+            self.missed += 1
+        return not absent
+
+    def report(self, title: str, figures: str, met: bool, target: str) -> None:
+        self.missed += not met
+        print(
+            f"{'met   ' if met else 'MISSED'}   {title}: {figures} (target: {target})", flush=True
+        )
+
+    def at_most(self, title: str, times: tuple[float, float], factor: float) -> None:
+        ours, peer = times
+        figures = f"{ours:.3f} s beside {peer:.3f} s, {ours / peer:.2f}x the time"
+        self.report(title, figures, ours <= factor * peer, f"at most {factor}x")
+
+    def faster(self, title: str, times: tuple[float, float], factor: float) -> None:
+        ours, peer = times
+        figures = f"{ours:.3f} s beside {peer:.3f} s, {peer / ours:.1f}x as fast"
+        self.report(title, figures, peer >= factor * ours, f"at least {factor}x")

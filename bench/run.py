@@ -1,0 +1,25 @@
+"""Usage: run.py BUILD [PART]. Runs the benchmarks, and exits with 1 if a target was missed."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import captures
+from harness import Bench
+
+PARTS = {"captures": captures.run}
+
+
+def main() -> int:
+    build = Path(sys.argv[1]).resolve()
+    os.environ["PATH"] = f"{build / 'bin'}:{os.environ['PATH']}:/usr/sbin"
+    with tempfile.TemporaryDirectory(prefix="ubtools-bench-") as scratch:
+        bench = Bench(build, Path(scratch))
+        for name in sys.argv[2:] or PARTS:
+            PARTS[name](bench)
+    return 1 if bench.missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,234 @@
+/* One frame's way through the analysis. */
+#include "analysis/state.h"
+
+enum { FECN_LIGHT = 1, FECN_SEVERE = 3, IP_ECN_CONGESTED = 3, LONGEST_GAP_NS = 1000000000 };
+
+struct ubt_analysis *ubt_analysis_new(const struct ubt_analysis_options *options)
+{
+    struct ubt_analysis *analysis = calloc(1, sizeof *analysis);
+    if (!analysis)
+        return NULL;
+    analysis->options = *options;
+    analysis->options.most_flows = options->most_flows ? options->most_flows : UBT_MAX_FLOWS;
+    analysis->series.interval_ns = options->interval_ns;
+    return analysis;
+}
+
+void ubt_analysis_free(struct ubt_analysis *analysis)
+{
+    if (!analysis)
+        return;
+    table_clear(&analysis->flows, free_flow);
+    table_clear(&analysis->queues, free_queue);
+    table_clear(&analysis->evidence, free);
+    for (size_t kind = 0; kind < UBT_OPERATION_KINDS; kind++)
+        free(analysis->operations[kind]);
+    free_copies(analysis->copies);
+    free(analysis->link);
+    free(analysis->series.intervals);
+    free(analysis->findings);
+    free(analysis);
+}
+
+void ubt_decode_settled(struct ubt_packet *packet, const struct ubt_frame *frame,
+                        const struct ubt_decode_options *options, const struct ubt_verdict *verdict)
+{
+    struct ubt_decode_options settled = *options;
+    if (verdict->optional)
+        settled.optional = verdict->optional;
+    if (verdict->cetph)
+        settled.cetph = verdict->cetph;
+    ubt_decode(packet, frame, &settled);
+}
+
+static void settle_guesses(struct ubt_analysis *analysis, struct flow *flow,
+                           const struct ubt_decode_options *options)
+{
+    struct ubt_packet *packet = analysis->packet;
+    struct ubt_verdict *verdict = analysis->verdict;
+    if (ubt_has_note(packet, UBT_NOTE_guess_cetph))
+        verdict->cetph = flow->cetph;
+    else if (packet->headers.tah)
+        verdict->optional = (uint8_t)optional_of_request(analysis, flow);
+    struct ubt_frame frame = packet->frame;
+    if (verdict->cetph || verdict->optional)
+        ubt_decode_settled(packet, &frame, options, verdict);
+}
+
+static void take_notes(struct ubt_analysis *analysis)
+{
+    const struct ubt_packet *packet = analysis->packet;
+    struct ubt_totals *totals = &analysis->totals;
+    totals->truncated += ubt_has_note(packet, UBT_NOTE_truncated);
+    totals->malformed += packet->malformed;
+    totals->bad_icrc += packet->icrc == UBT_CRC_BAD;
+    totals->bad_bcrc += packet->bcrc == UBT_CRC_BAD;
+    for (uint64_t rest = packet->notes; rest; rest &= rest - 1) {
+        enum ubt_note_id id = (enum ubt_note_id)__builtin_ctzll(rest);
+        enum ubt_note_level level = ubt_note(id)->level;
+        enum finding_kind kind = id == UBT_NOTE_bad_icrc        ? FOUND_bad_icrc
+                                 : id == UBT_NOTE_bad_bcrc      ? FOUND_bad_bcrc
+                                 : id == UBT_NOTE_poisoned      ? FOUND_poisoned
+                                 : level == UBT_LEVEL_MALFORMED ? FOUND_malformed
+                                                                : FOUND_oddity;
+        if (kind != FOUND_oddity || level == UBT_LEVEL_WARNING)
+            add_sign(analysis, &(struct sign){kind, .subject = id});
+    }
+}
+
+/* Responses may copy the marks of the data that they answer, so only data counts. */
+static void take_marks(struct ubt_analysis *analysis, struct flow *flow)
+{
+    const struct ubt_packet *packet = analysis->packet;
+    const uint8_t *cci = packet->headers.cci;
+    bool fecn = false;
+    bool caqm = false;
+    if (cci) {
+        unsigned mode = ubt_get32(cci, UBT_cci_caqm_mode);
+        unsigned level = ubt_get32(cci, UBT_cci_fecn_fecn);
+        fecn = (mode == UBT_CCI_FECN || mode == UBT_CCI_FECN_RTT) &&
+               (level == FECN_LIGHT || level == FECN_SEVERE);
+        caqm = mode == UBT_CCI_CAQM && ubt_get(cci, UBT_cci_caqm_c);
+        if (flow)
+            flow->cetph = mode == UBT_CCI_CAQM && ubt_get(cci, UBT_cci_caqm_enable)
+                              ? UBT_CETPH_CAQM
+                              : UBT_CETPH_LDCP;
+    } else if (packet->frame.form == UBT_FORM_IP) {
+        /* On Ethernet, FECN becomes IP's ECN. */
+        unsigned ecn = packet->source.family == UBT_IPV4 ? ubt_get32(packet->data, UBT_ipv4_dsfield)
+                                                         : ubt_get32(packet->data, UBT_ipv6_tclass);
+        fecn = ecn % 4 == IP_ECN_CONGESTED;
+    }
+    if (!fecn && !caqm)
+        return;
+    COUNT(analysis, flow, fecn_marks, fecn);
+    COUNT(analysis, flow, caqm_marks, caqm);
+    mark(analysis, UBT_MARK_congested);
+    if (flow)
+        SIGN(analysis, marked, flow);
+}
+
+static void take_feedback(struct ubt_analysis *analysis, struct flow *flow)
+{
+    const struct ubt_packet *packet = analysis->packet;
+    const uint8_t *cetph = packet->headers.cetph;
+    if (packet->role == UBT_ROLE_CNP) {
+        mark(analysis, UBT_MARK_congested);
+        SIGN(analysis, cnp, flow);
+        return;
+    }
+    if (!cetph || ubt_is_guessed(packet))
+        return;
+    /* LDCP gives a running total; CAQM the count since its last report. */
+    uint32_t total = ubt_get32(cetph, UBT_cetph_ldcp_ce_seq);
+    if (packet->cetph_form == UBT_CETPH_CAQM ? ubt_get(cetph, UBT_cetph_caqm_c)
+                                             : flow->has_ack && total != flow->marked_total) {
+        mark(analysis, UBT_MARK_congested);
+        SIGN(analysis, marks_reported, flow);
+    }
+    flow->marked_total = total;
+}
+
+static void keep_time(struct ubt_analysis *analysis, struct flow *flow)
+{
+    flow->silence_ns = since(analysis, flow->facts.last_ns);
+    flow->facts.last_ns += flow->silence_ns;
+}
+
+/* After the frame is judged, and clipped, so that a silence does not hide itself or the next. */
+static void learn_pace(struct flow *flow)
+{
+    int64_t gap = MIN(flow->silence_ns, LONGEST_GAP_NS);
+    if (flow->typical_gap_ns)
+        flow->typical_gap_ns += (MIN(gap, 8 * flow->typical_gap_ns + 8) - flow->typical_gap_ns) / 8;
+    else
+        flow->typical_gap_ns = gap;
+}
+
+/* Returns the payload bytes that the capture shows for the first time. */
+static uint32_t take_transport(struct ubt_analysis *analysis, struct flow *flow)
+{
+    const struct ubt_packet *packet = analysis->packet;
+    bool rtp = packet->carrier == UBT_CARRIER_RTP;
+    if (packet->role > UBT_ROLE_DATA) {
+        COUNT(analysis, flow, acks, packet->role == UBT_ROLE_ACK);
+        COUNT(analysis, flow, naks,
+              packet->role >= UBT_ROLE_NAK && packet->role <= UBT_ROLE_REFUSAL);
+        COUNT(analysis, flow, rnrs, packet->role == UBT_ROLE_RNR);
+        COUNT(analysis, flow, sacks, packet->role == UBT_ROLE_SACK);
+        COUNT(analysis, flow, cnps, packet->role == UBT_ROLE_CNP);
+        if (flow)
+            take_feedback(analysis, flow);
+        if (flow && packet->role != UBT_ROLE_CNP)
+            take_transport_response(analysis, flow);
+        return 0;
+    }
+    COUNT(analysis, flow, rtp_data, rtp);
+    take_marks(analysis, flow);
+    if (flow)
+        flow->facts.counts.frames++;
+    if (flow &&
+        (rtp ? !take_data(analysis, flow) : ubt_has_mark(analysis->verdict, UBT_MARK_link_replay)))
+        return 0;
+    if (flow && (packet->headers.tah || packet->headers.management))
+        take_transaction(analysis, flow);
+    COUNT(analysis, flow, payload_bytes, packet->payload_length);
+    return packet->payload_length;
+}
+
+void ubt_analyse(struct ubt_analysis *analysis, const struct ubt_record *record,
+                 const struct ubt_unwrapped *unwrapped, const struct ubt_decode_options *options,
+                 struct ubt_packet *packet, struct ubt_verdict *verdict)
+{
+    struct ubt_totals *totals = &analysis->totals;
+    clear_small(verdict, sizeof *verdict);
+    analysis->packet = packet;
+    analysis->verdict = verdict;
+    analysis->frame = record->number;
+    analysis->now = record->time_ns;
+    if (!totals->counts.frames++)
+        totals->first_ns = record->time_ns;
+    totals->last_ns = MAX(totals->last_ns, record->time_ns);
+
+    ubt_decode(packet, &unwrapped->frame, options);
+    bool has_flow = packet->role != UBT_ROLE_NONE ||
+                    (packet->carrier == UBT_CARRIER_ENUMERATION && packet->headers.management);
+    struct flow *flow = has_flow ? flow_of_packet(analysis) : NULL;
+    if (flow) {
+        verdict->flow = flow->facts.number;
+        if (ubt_is_guessed(packet))
+            settle_guesses(analysis, flow, options);
+    }
+    if (has_flow && is_copy(analysis, flow, unwrapped->point)) {
+        COUNT(analysis, flow, copies, 1);
+        mark(analysis, UBT_MARK_copy);
+        return;
+    }
+    if (packet->notes)
+        take_notes(analysis);
+    if (packet->headers.lph || packet->headers.control)
+        take_link_frame(analysis, unwrapped->direction);
+    if (flow)
+        keep_time(analysis, flow);
+    uint32_t new_payload = has_flow ? take_transport(analysis, flow) : 0;
+    if (flow)
+        learn_pace(flow);
+    if (analysis->series.interval_ns)
+        add_to_series(analysis, new_payload);
+}
+
+void ubt_analysis_finish(struct ubt_analysis *analysis)
+{
+    analysis->now = analysis->totals.last_ns;
+    for (struct flow *flow = table_first(&analysis->flows); flow; flow = table_next(flow))
+        finish_sequence(analysis, flow);
+    finish_transactions(analysis);
+    finish_link(analysis);
+    finish_copies(analysis);
+    rank_findings(analysis);
+}
+
+const struct ubt_totals *ubt_analysis_totals(const struct ubt_analysis *analysis)
+{
+    return &analysis->totals;
+}

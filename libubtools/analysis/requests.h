@@ -1,0 +1,63 @@
+/* Requests that await a response, queue by queue. */
+#ifndef UBTOOLS_ANALYSIS_REQUESTS_H
+#define UBTOOLS_ANALYSIS_REQUESTS_H
+
+#include "analysis/state.h"
+
+/* Kinds of operation: a transaction's opcode, then management messages, then enumeration. */
+enum { FIRST_MESSAGE_KIND = 32, FIRST_SCAN_KIND = FIRST_MESSAGE_KIND + 128, OTHER_KIND = 0x1f };
+
+struct request {
+    uint64_t frame; /* its first; 0 once it is closed */
+    int64_t time_ns;
+    uint64_t acked_in; /* the frame in which the transport acknowledged its end, or 0 */
+    int64_t acked_ns;
+    uint32_t bytes, packets;
+    uint32_t bytes_wanted, bytes_answered; /* of a read */
+    uint32_t last_psn;
+    uint32_t same_hash; /* the ticket of an older request */
+    uint16_t number;    /* TASSN or MSN */
+    uint8_t kind;
+    uint8_t optional;
+    bool whole;        /* its last packet was seen */
+    bool response_end; /* and that of its response */
+};
+
+struct queue_key {
+    uint8_t initiator[16], target[16];
+    uint32_t context;
+    uint32_t space; /* what kind of addresses and numbers these are */
+};
+
+/* Requests get tickets in order, from 1, and lie in a ring by ticket. */
+struct queue {
+    struct table_entry entry;
+    struct queue_key key;
+    const struct flow *flow; /* of its latest request */
+    struct request *ring;
+    uint32_t *by_number; /* the newest ticket for each hash */
+    uint32_t size, oldest, next;
+    uint32_t allocating; /* the ticket of a request for a sequence context */
+    bool has_taacks;     /* else the transport's acknowledgement may stand for them */
+    bool lacks_taacks;   /* so long that they are no longer waited for */
+    bool answered;
+    int64_t slowest_ns;
+};
+
+/* NULL if that request is closed. */
+struct request *request_by_ticket(const struct queue *queue, uint32_t ticket);
+/* The newest that is open. */
+struct request *request_by_number(const struct queue *queue, uint16_t number, uint32_t *ticket);
+/* Its ticket is queue->next - 1. Makes room by giving up the oldest. */
+struct request *open_request(struct ubt_analysis *analysis, struct queue *queue, uint16_t number);
+void answer_request(struct ubt_analysis *analysis, struct queue *queue, struct request *request,
+                    bool failed);
+/* No response will be matched to it any more. */
+void give_up_request(struct ubt_analysis *analysis, struct queue *queue, struct request *request);
+
+static inline bool wants_taack(unsigned kind)
+{
+    return kind < FIRST_MESSAGE_KIND && kind != UBT_TA_READ && !ubt_ta_is_atomic(kind);
+}
+
+#endif

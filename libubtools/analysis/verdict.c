@@ -1,0 +1,49 @@
+/* A verdict as fields and as text. */
+#include <ubtools/analysis.h>
+
+#include "wire/tables.h"
+
+_Static_assert(UBT_MARK_COUNT <= 32, "a verdict's marks are one 32-bit set");
+
+void ubt_annotate_verdict(struct ubt_packet *packet, const struct ubt_verdict *verdict)
+{
+    const struct {
+        enum field_index field;
+        bool present;
+        uint64_t value;
+    } values[] = {
+        {INDEX_analysis_flow, verdict->flow, verdict->flow},
+        {INDEX_analysis_skipped, verdict->skipped, verdict->skipped},
+        {INDEX_analysis_bytes_in_flight, verdict->has_in_flight, verdict->bytes_in_flight},
+        {INDEX_analysis_original, verdict->original, verdict->original},
+        {INDEX_analysis_asked_in, verdict->asked_in, verdict->asked_in},
+        {INDEX_analysis_delay, verdict->has_delay, (uint64_t)verdict->delay_ns},
+        {INDEX_analysis_acks_frame, verdict->acks_frame, verdict->acks_frame},
+        {INDEX_analysis_ack_rtt, verdict->has_rtt, (uint64_t)verdict->ack_rtt_ns},
+        {INDEX_analysis_request_in, verdict->request_in, verdict->request_in},
+        {INDEX_analysis_response_time, verdict->completes, (uint64_t)verdict->response_ns},
+        {INDEX_analysis_operation_packets, verdict->completes, verdict->operation_packets},
+        {INDEX_analysis_operation_bytes, verdict->completes, verdict->operation_bytes},
+        {INDEX_analysis_credit_left, verdict->has_credit, verdict->credit_left},
+    };
+    for (size_t i = 0; i < sizeof values / sizeof *values; i++)
+        if (values[i].present)
+            annotate(packet, values[i].field, values[i].value);
+    for (uint32_t rest = verdict->marks; rest; rest &= rest - 1)
+        annotate(packet, FIRST_MARK + (unsigned)__builtin_ctz(rest), 1);
+}
+
+void ubt_text_verdict(struct ubt_text *text, const struct ubt_verdict *verdict)
+{
+    size_t count;
+    const struct ubt_field *marks = ubt_fields(&count) + FIRST_MARK;
+    /* These only repeat what the packet's own summary says, or are too common to stand out. */
+    uint32_t shown = verdict->marks & ~(1U << UBT_MARK_nak | 1U << UBT_MARK_no_request |
+                                        1U << UBT_MARK_failed | 1U << UBT_MARK_not_ready);
+    for (uint32_t rest = shown; rest; rest &= rest - 1) {
+        ubt_text_add(text, rest == shown ? " [" : ", ");
+        ubt_text_add(text, marks[__builtin_ctz(rest)].label);
+    }
+    if (shown)
+        ubt_text_add(text, "]");
+}

@@ -1,0 +1,205 @@
+/*
+ * What a sequence of frames shows: loss, reordering, response times, congestion and the state of
+ * the link. Feed it every UB frame in order. Its memory follows the flows, not the frames.
+ */
+#ifndef UBTOOLS_ANALYSIS_H
+#define UBTOOLS_ANALYSIS_H
+
+#include <ubtools/histogram.h>
+#include <ubtools/severity.h>
+#include <ubtools/unwrap.h>
+
+enum { UBT_MAX_FLOWS = 1 << 21, UBT_MAX_INTERVALS = 1 << 20 };
+
+enum ubt_mark_id {
+#define UBT_MARK(name, ...) UBT_MARK_##name,
+#include <ubtools/tables/marks.def>
+    UBT_MARK_COUNT
+};
+
+/* What the frames so far say of the latest. A frame number of 0 means none. */
+struct ubt_verdict {
+    uint32_t marks;   /* a bit for each enum ubt_mark_id */
+    uint32_t flow;    /* from 1 */
+    int64_t sequence; /* the PSN, unwrapped and counted from the flow's first */
+    uint64_t original;
+    uint64_t asked_in;
+    uint64_t acks_frame;
+    uint64_t request_in;
+    int64_t delay_ns;
+    int64_t ack_rtt_ns;
+    int64_t response_ns;
+    uint64_t operation_bytes;
+    uint32_t operation_packets;
+    uint32_t skipped;
+    uint32_t bytes_in_flight;
+    uint16_t credit_left;
+    uint8_t operation; /* of the request, for ubt_text_operation_kind() */
+    uint8_t optional;  /* enum ubt_optional, if earlier frames settled the decoder's guess */
+    uint8_t cetph;     /* enum ubt_cetph_form, likewise */
+    bool has_delay, has_rtt, has_in_flight, has_credit;
+    bool completes; /* the operation that starts in request_in */
+};
+
+static inline bool ubt_has_mark(const struct ubt_verdict *verdict, enum ubt_mark_id id)
+{
+    return verdict->marks >> id & 1;
+}
+
+enum ubt_reply { UBT_ACKED_IN, UBT_ANSWERED_IN };
+
+/* All zero gives the defaults. */
+struct ubt_analysis_options {
+    int64_t dedup_ns;    /* a repeat at the same capture point within this time is a copy */
+    int64_t interval_ns; /* keep a time series in steps of this */
+    size_t intervals;    /* if not 0, double the step whenever the series would be longer */
+    uint32_t most_flows;
+    /* Told whenever a frame turns out to reply to an earlier one. */
+    void (*on_reply)(void *context, enum ubt_reply reply, uint64_t earlier, uint64_t frame);
+    void *context;
+};
+
+struct ubt_analysis;
+
+/* NULL if memory ran out. If it runs out later, a finding says so. */
+struct ubt_analysis *ubt_analysis_new(const struct ubt_analysis_options *options);
+void ubt_analysis_free(struct ubt_analysis *analysis);
+
+/* Decodes a frame into `packet`, and judges it. Of the record it uses the number and the time. */
+void ubt_analyse(struct ubt_analysis *analysis, const struct ubt_record *record,
+                 const struct ubt_unwrapped *unwrapped, const struct ubt_decode_options *options,
+                 struct ubt_packet *packet, struct ubt_verdict *verdict);
+/* Decodes a frame again just as ubt_analyse() did. */
+void ubt_decode_settled(struct ubt_packet *packet, const struct ubt_frame *frame,
+                        const struct ubt_decode_options *options,
+                        const struct ubt_verdict *verdict);
+/* Gives the packet its ub.analysis fields. */
+void ubt_annotate_verdict(struct ubt_packet *packet, const struct ubt_verdict *verdict);
+/* " [retransmitted, after a NAK]", or nothing */
+void ubt_text_verdict(struct ubt_text *text, const struct ubt_verdict *verdict);
+
+/* Call it once, after the last frame. Missing PSNs, unanswered requests and findings need it. */
+void ubt_analysis_finish(struct ubt_analysis *analysis);
+
+/*
+ * Frames, but for `missing`, which counts PSNs, and `payload_bytes`, which leaves resends out.
+ * A flow's `frames` are its data; those of the totals are all.
+ */
+struct ubt_counts {
+    uint64_t frames, payload_bytes;
+    uint64_t rtp_data, retransmitted, late, missing, copies;
+    uint64_t acks, naks, sacks, cnps;
+    uint64_t rnrs; /* also counted under naks */
+    uint64_t fecn_marks, caqm_marks;
+};
+
+struct ubt_totals {
+    struct ubt_counts counts;
+    uint64_t bad_icrc, bad_bcrc, malformed, truncated;
+    uint64_t frames_past_limit; /* of flows beyond the most that are followed */
+    uint64_t unmatched_responses;
+    int64_t first_ns, last_ns;
+    int64_t suggested_dedup_ns; /* not 0 if nearly every frame came twice */
+    struct ubt_histogram ack_rtt;
+};
+
+const struct ubt_totals *ubt_analysis_totals(const struct ubt_analysis *analysis);
+
+/* One direction of an RTP channel, with its responses; without RTP, all from one end to another. */
+struct ubt_flow {
+    uint32_t number;
+    enum ubt_carrier carrier;
+    struct ubt_address source, destination;
+    uint32_t source_tpn, destination_tpn;
+    int64_t first_ns, last_ns;
+    struct ubt_counts counts;
+    /* Late packets by cause, and resends, late ones included, by what set them off. */
+    uint64_t reordered, lost_before, lost_after, undecided;
+    uint64_t after_nak, after_sack, after_timeout;
+    struct ubt_spread ack_rtt;
+    uint32_t most_in_flight;
+    bool sprayed;
+};
+
+/* In order of appearance. Pass NULL for the first; returns NULL after the last. */
+const struct ubt_flow *ubt_next_flow(const struct ubt_analysis *analysis,
+                                     const struct ubt_flow *previous);
+/* "192.0.2.1 tpn 7 > 192.0.2.2 tpn 9" */
+void ubt_text_flow(struct ubt_text *text, const struct ubt_flow *flow);
+/* Payload bits a second, resends left out; NAN if the flow lasted no time. */
+double ubt_flow_goodput(const struct ubt_flow *flow);
+
+enum { UBT_OPERATION_KINDS = 168 };
+
+struct ubt_operation {
+    uint64_t requests, packets, payload_bytes;
+    uint64_t answered, failed, unanswered;
+    uint64_t not_judged; /* the capture could not hold their responses */
+    struct ubt_histogram response_time;
+};
+
+/* NULL if there was none of that kind. */
+const struct ubt_operation *ubt_analysis_operation(const struct ubt_analysis *analysis,
+                                                   unsigned kind);
+/* "Write", "CFG0 read" */
+void ubt_text_operation_kind(struct ubt_text *text, unsigned kind);
+
+struct ubt_series {
+    int64_t interval_ns; /* the first starts at the totals' first_ns */
+    size_t count;
+    bool overflowed; /* the capture is longer than UBT_MAX_INTERVALS, and the series stops short */
+    struct ubt_interval {
+        uint64_t frames, payload_bytes;
+        uint32_t retransmitted, late, naks, sacks, cnps, marks;
+        int64_t worst_ack_rtt_ns; /* negative if there was none */
+    } * intervals;
+};
+
+const struct ubt_series *ubt_analysis_series(const struct ubt_analysis *analysis);
+
+/* What one end of a link sends. Credit is what it may spend. */
+struct ubt_link_side {
+    uint64_t packets, control_blocks;
+    uint64_t retry_requests, replayed_flits, width_changes;
+    unsigned lanes;       /* after the last change; 0 if there was none */
+    unsigned retry_depth; /* flits; 0 without its Init block */
+    bool credit_known;    /* the capture holds the link's start */
+    struct ubt_lane_credit {
+        uint64_t packets, grains_returned;
+        int64_t initial, lowest;      /* cells */
+        int64_t without_ns, short_ns; /* at zero; and below the cost of its latest packet */
+    } vls[UBT_VL_COUNT];
+};
+
+struct ubt_link_report {
+    bool has_directions;
+    bool negotiated; /* both Init blocks were seen, and the members up to `sides` are known */
+    unsigned version, cell_flits, data_ack_flits, control_ack_flits, vl_count;
+    unsigned data_credit_cells[UBT_VL_COUNT], control_credit_cells[UBT_VL_COUNT];
+    struct ubt_link_side sides[UBT_NO_DIRECTION + 1]; /* by enum ubt_direction */
+};
+
+/* NULL if the capture has no control blocks. */
+const struct ubt_link_report *ubt_analysis_link(const struct ubt_analysis *analysis);
+
+enum { UBT_EXAMPLE_FRAMES = 6 };
+
+struct ubt_capture_finding {
+    const char *check;
+    enum ubt_severity severity;
+    const struct ubt_flow *flow; /* or NULL */
+    const char *side;            /* of a loss: "before" or "after" the capture point; else NULL */
+    const char *cause;           /* of its repair: "nak", "sack" or "timeout"; else NULL */
+    uint64_t count;
+    int64_t longest_ns; /* negative if the finding has no time */
+    uint64_t frames[UBT_EXAMPLE_FRAMES];
+    size_t frame_count;
+    char text[640];
+};
+
+/* Worst first. Returns false past the last. */
+bool ubt_analysis_finding(const struct ubt_analysis *analysis, size_t index,
+                          struct ubt_capture_finding *finding);
+size_t ubt_analysis_finding_count(const struct ubt_analysis *analysis);
+
+#endif

@@ -1,0 +1,49 @@
+/* Input: a byte of options, then frames, each after a byte of length and a byte of time and place.
+ */
+#include <ubtools/analysis.h>
+
+#include "base/util.h"
+#include "support/exercise.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static struct ubt_packet packet;
+    if (!size)
+        return 0;
+    struct ubt_decode_options options = {.dialect = data[0] & 1};
+    struct ubt_analysis *analysis = ubt_analysis_new(&(struct ubt_analysis_options){
+        .dedup_ns = data[0] & 2 ? 1000 : 0, .interval_ns = 100, .intervals = 8, .most_flows = 6});
+    /* Without an IP header the fuzzer reaches RTP's logic in fewer steps. */
+    enum ubt_form form = data[0] & 4   ? UBT_FORM_TRANSPORT
+                         : data[0] & 8 ? UBT_FORM_FLITS
+                                       : UBT_FORM_PACKET;
+    struct ubt_record record = {0};
+    char buffer[UBT_SUMMARY_TEXT];
+    for (size_t at = 1; analysis && at + 2 <= size;) {
+        uint32_t length = (uint32_t)MIN(data[at], size - at - 2);
+        unsigned place = data[at + 1];
+        struct ubt_unwrapped found = {
+            .frame = {data + at + 2, length, length, form}, (place & 3) % 3, place & 4};
+        record.number++;
+        record.time_ns = place >> 3 == 31 ? 0
+                                          : MIN(record.time_ns + (INT64_C(1) << 2 * (place >> 3)),
+                                                UBT_LATEST_TIME);
+        struct ubt_verdict verdict;
+        ubt_analyse(analysis, &record, &found, &options, &packet, &verdict);
+        ubt_annotate_verdict(&packet, &verdict);
+        struct ubt_text text = UBT_TEXT(buffer);
+        ubt_text_verdict(&text, &verdict);
+        if ((at += 2 + length) + 2 > size)
+            exercise_packet(&packet);
+    }
+    if (analysis) {
+        struct ubt_capture_finding finding;
+        ubt_analysis_finish(analysis);
+        for (size_t i = 0; ubt_analysis_finding(analysis, i, &finding); i++)
+            continue;
+    }
+    ubt_analysis_free(analysis);
+    return 0;
+}
