@@ -5,7 +5,8 @@ import shutil
 import statistics
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -45,6 +46,21 @@ def race(ours: Command, peer: Command, rounds: int) -> tuple[float, float]:
     """Median seconds of each. They take turns, so that a busy machine slows both alike."""
     times = [(measure(ours).seconds, measure(peer).seconds) for _ in range(rounds)]
     return statistics.median(t[0] for t in times), statistics.median(t[1] for t in times)
+
+
+@contextmanager
+def running(command: Command, ready: bytes) -> Iterator["subprocess.Popen[bytes]"]:
+    """A server, from the moment that it has printed `ready`."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        words(command), stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT
+    ) as server:
+        try:
+            if not any(ready in line for line in server.stdout or []):
+                raise RuntimeError(f"{command[0]} did not start")
+            yield server
+        finally:
+            server.terminate()
 
 
 @dataclass

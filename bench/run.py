@@ -6,15 +6,17 @@ import tempfile
 from pathlib import Path
 
 import captures
+import fabrics
 from harness import Bench
 
-PARTS = {"captures": captures.run}
+PARTS = {"captures": captures.run, "fabrics": fabrics.run}
 
 
 def main() -> int:
     build = Path(sys.argv[1]).resolve()
     os.environ["PATH"] = f"{build / 'bin'}:{os.environ['PATH']}:/usr/sbin"
     with tempfile.TemporaryDirectory(prefix="ubtools-bench-") as scratch:
+        os.environ["XDG_RUNTIME_DIR"] = scratch
         bench = Bench(build, Path(scratch))
         for name in sys.argv[2:] or PARTS:
             PARTS[name](bench)

@@ -104,7 +104,7 @@ static void dissect_frame(tvbuff_t *tvb, packet_info *pinfo, proto_tree *tree,
     struct ubt_text text = UBT_TEXT(summary);
     if (tree || pinfo->cinfo) {
         ubt_text_summary(&text, &packet);
-        ubt_text_verdict(&text, &verdict);
+        ubt_text_verdict(&text, &packet, &verdict);
     }
 
     bool native = !udp_port;

@@ -31,7 +31,7 @@ objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 
 LIBRARY := $(BUILD)/lib/$(SONAME)
 LIBRARY_OBJECTS := $(call objects_of,libubtools/*/*.c)
-LIBRARY_LIBS := $(call libs_of,$(LIBRARY_PACKAGES)) -lm
+LIBRARY_LIBS := $(call libs_of,$(LIBRARY_PACKAGES)) -lcsv -lm
 ARCHIVE := $(BUILD)/obj/libubtools.a
 COMMON := $(BUILD)/obj/common.a
 PROGRAM_LIBS := $(call libs_of,$(PROGRAM_PACKAGES)) -lcsv -lm
@@ -46,6 +46,14 @@ PLUGIN_CFLAGS := $(call cflags_of,wireshark)
 else
 LEFT_OUT += "the Wireshark plugin (needs Wireshark's headers)"
 endif
+
+ifeq ($(call have,readline),yes)
+PART_DEFINES += -DHAVE_READLINE
+$(BUILD)/bin/ubctl: PART_LIBS = $(call libs_of,readline)
+else
+LEFT_OUT += "line editing in ubctl shell (needs readline)"
+endif
+LANGUAGE += $(PART_DEFINES)
 
 .PHONY: all clean demo required-packages
 .DELETE_ON_ERROR:

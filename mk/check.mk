@@ -8,7 +8,7 @@ FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 TEST_SUPPORT := $(BUILD)/obj/support.a
 C_FILES := $(wildcard libubtools/*/*.[ch] libubtools/include/*/*.h cmd/*/*.[ch] dissector/*.[ch] \
 	examples/*.c tests/*/*.[ch] bench/*.c)
-SHELL_FILES := .ci/run $(wildcard scripts/*)
+SHELL_FILES := .ci/run dissector/soft-ub-extcap $(wildcard scripts/*)
 
 .PHONY: check test-programs sanitized fuzz fuzzers lint format
 

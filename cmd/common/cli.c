@@ -169,8 +169,8 @@ static void refuse_option(const struct cli_command *command, const struct parser
 {
     g_autofree char *name = g_strndup(word, strcspn(word, "="));
     struct suggestion suggestion = {.typed = name};
-    for (int i = 0; i < parser->count; i++) {
-        g_autofree char *known = g_strconcat("--", parser->options[i]->name, NULL);
+    for (const struct option *option = parser->longs; option->name; option++) {
+        g_autofree char *known = g_strconcat("--", option->name, NULL);
         suggest(&suggestion, known);
     }
     cli_misuse(command->name, "unknown option %s%s", name, suggestion.text);

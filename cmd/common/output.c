@@ -7,7 +7,7 @@ enum { SEVERITY_WIDTH = 10 };
 struct cell {
     char *text;
     bool is_number;
-    bool is_empty;
+    bool is_worth_showing;
 };
 
 static void free_cell(void *cell)
@@ -23,8 +23,10 @@ static struct cell *new_cell(json_object *object, const struct column *column)
     cell->text = format_cell(object, column);
     cell->is_number =
         json_object_is_type(value, json_type_int) || json_object_is_type(value, json_type_double);
-    cell->is_empty = json_object_is_type(value, json_type_array) ? !length_of(value)
-                                                                 : !json_object_get_boolean(value);
+    bool is_empty = json_object_is_type(value, json_type_array) ? !length_of(value)
+                                                                : !json_object_get_boolean(value);
+    cell->is_worth_showing = !(column->flags & HIDDEN) && !(column->flags & IF_ANY && is_empty) &&
+                             !(column->flags & IF_KNOWN && !value);
     return cell;
 }
 
@@ -78,6 +80,10 @@ static void print_row(struct output *out, const struct layout *layout, size_t co
             print_html(out, row ? "td" : "th", layout[i].to_right ? "number" : NULL, text);
             continue;
         }
+        if (!*text) { /* so that no line ends in spaces */
+            gap += 2 + spare;
+            continue;
+        }
         fprintf(out->file, "%*s", (int)(gap + (layout[i].to_right ? spare : 0)), "");
         print_tinted(out, row ? tint_of_word(text) : TINT_DIM, text);
         gap = 2 + (layout[i].to_right ? 0 : spare);
@@ -95,7 +101,7 @@ static void print_table(struct output *out)
         size_t width = display_width(cells[i]->text);
         size_t title = strlen(out->columns[i % columns].title);
         column->width = MAX(column->width, MAX(width, title));
-        column->shown |= !cells[i]->is_empty || !(out->columns[i % columns].flags & IF_ANY);
+        column->shown |= cells[i]->is_worth_showing;
         column->to_right |= cells[i]->is_number;
     }
     begin_section(out, out->title);
@@ -108,7 +114,7 @@ static void print_table(struct output *out)
 
 static void end_list(struct output *out)
 {
-    if (out->in_list && out->format == OUTPUT_JSON)
+    if (out->in_list && out->format == OUTPUT_JSON && !out->outer)
         fputc(']', out->file);
     if (out->cells->len)
         print_table(out);
@@ -128,8 +134,31 @@ void output_end(struct output *out)
 {
     end_list(out);
     g_ptr_array_unref(out->cells);
-    if (out->format == OUTPUT_JSON)
+    if (out->outer)
+        out->outer->has_content = out->has_content;
+    else if (out->format == OUTPUT_JSON)
         fputs("}\n", out->file);
+    if (out->simulated && out->format == OUTPUT_TEXT) {
+        print_tinted(out, TINT_DIM, "(simulated by soft-ub)");
+        fputc('\n', out->file);
+    }
+}
+
+void output_nested(struct output *inner, struct output *outer, json_object *array,
+                   const char *title, const struct column *columns)
+{
+    *inner = (struct output){
+        outer->file,        outer->format,      outer->colour,
+        outer->has_content, .outer = outer,     .array = array,
+        .title = title,     .columns = columns, .cells = g_ptr_array_new_with_free_func(free_cell)};
+}
+
+void say_if_simulated(struct output *out, bool simulated)
+{
+    json_object *head = json_object_new_object();
+    put_bool(head, "simulated", simulated);
+    output_members(out, head, NULL);
+    out->simulated = simulated;
 }
 
 static bool is_for_people(const struct output *out)
@@ -144,13 +173,14 @@ static void print_lines(struct output *out, const char *title, json_object *obje
     size_t width = 0;
     for (const struct column *line = lines; line->key; line++) {
         g_ptr_array_add(cells, new_cell(object, line));
-        width = MAX(width, strlen(line->title));
+        if (((struct cell *)cells->pdata[cells->len - 1])->is_worth_showing)
+            width = MAX(width, strlen(line->title));
     }
     begin_section(out, title);
     fputs(out->format == OUTPUT_HTML ? "<dl>\n" : "", out->file);
     for (unsigned i = 0; i < cells->len; i++) {
         const struct cell *cell = cells->pdata[i];
-        if (cell->is_empty && lines[i].flags & IF_ANY)
+        if (!cell->is_worth_showing)
             continue;
         if (out->format == OUTPUT_HTML) {
             fputs("<div>", out->file);
@@ -252,7 +282,9 @@ static void print_prose(struct output *out, json_object *item)
 
 void output_item(struct output *out, json_object *item)
 {
-    if (out->format == OUTPUT_JSON) {
+    if (out->format == OUTPUT_JSON && out->array) {
+        append(out->array, json_object_get(item));
+    } else if (out->format == OUTPUT_JSON) {
         fputs(out->items ? ",\n" : "\n", out->file);
         fputs(json_object_to_json_string_ext(item, JSON_FLAGS), out->file);
     } else if (out->format == OUTPUT_CSV && out->columns) {

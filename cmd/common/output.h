@@ -14,8 +14,10 @@
 enum output_format { OUTPUT_TEXT, OUTPUT_JSON, OUTPUT_CSV, OUTPUT_HTML };
 
 enum column_flag {
-    IF_ANY = 1, /* left out when it would hold only zeros and unknowns */
-    AS_HEX = 2,
+    IF_ANY = 1,   /* left out when it would hold only zeros and unknowns */
+    IF_KNOWN = 2, /* and when it would hold only unknowns */
+    HIDDEN = 4,
+    AS_HEX = 8,
 };
 
 /* A list of them ends with a NULL key. */
@@ -33,6 +35,9 @@ struct output {
     enum output_format format;
     bool colour;
     bool has_content;
+    bool simulated;
+    struct output *outer; /* of a nested table */
+    json_object *array;
 
     /* The list in progress. */
     bool in_list;
@@ -56,6 +61,14 @@ void output_table(struct output *out, const char *key, const char *title,
                   const struct column *columns);
 void output_prose(struct output *out, const char *key, const char *title, prose_function *prose);
 void output_item(struct output *out, json_object *item);
+
+/* A table inside an item of `outer`. As JSON its items go to `array`. End it before the item is
+ * output. */
+void output_nested(struct output *inner, struct output *outer, json_object *array,
+                   const char *title, const struct column *columns);
+
+/* JSON gets a member; people get a last line if it is so. */
+void say_if_simulated(struct output *out, bool simulated);
 
 /* A sentence for people; JSON and CSV go without. */
 void output_remark(struct output *out, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -1,8 +1,8 @@
 /* ubdump: reads frames, keeps the wanted ones, and hands them to the outputs. */
-#include <ubtools/capture.h>
 #include <ubtools/census.h>
 
 #include "common/terminal.h"
+#include "ubdump/input.h"
 #include "ubdump/print.h"
 #include "ubdump/report.h"
 #include "ubdump/stats.h"
@@ -16,7 +16,7 @@ enum { REPORT_INTERVALS = 160, FIRST_REPORT_INTERVAL_NS = 125, FRAMES_A_GLANCE =
 
 struct dump {
     const struct settings *settings;
-    struct ubt_capture *capture;
+    struct input input;
     struct ubt_capture_writer *writer;
     struct printer *printer;
     struct ubt_analysis *analysis;
@@ -42,24 +42,6 @@ static bool is_input(const struct settings *settings, const char *path)
            input.st_dev == output.st_dev && input.st_ino == output.st_ino;
 }
 
-static int open_input(struct dump *dump)
-{
-    const struct settings *s = dump->settings;
-    dump->capture = s->file ? ubt_capture_open(s->file, &dump->error)
-                            : ubt_capture_open_live(s->interface, (unsigned)s->snap_length,
-                                                    s->promiscuous, &dump->error);
-    if (!dump->capture)
-        return -1;
-    dump->is_stream = s->line_buffered || (s->file && ubt_capture_progress(dump->capture) < 0);
-    if (!s->bpf || ubt_capture_filter(dump->capture, s->bpf, &dump->error) == 0)
-        return 0;
-    int link_type = ubt_capture_link_type(dump->capture);
-    if (link_type == UBT_LINK_EXPORTED_PDU || link_type == UBT_LINK_USER0)
-        ubt_fail(&dump->error, UBT_ERR_INVALID, "%s; BPF knows no UB headers, so use --where",
-                 dump->error.message);
-    return -1;
-}
-
 static int open_writer(struct dump *dump)
 {
     const char *path = dump->settings->write_to;
@@ -69,7 +51,7 @@ static int open_writer(struct dump *dump)
         return ubt_fail(&dump->error, UBT_ERR_INVALID, "%s: that would overwrite the input", path);
     if (strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
         return ubt_fail(&dump->error, UBT_ERR_INVALID, "a capture is not for a terminal");
-    dump->writer = ubt_capture_create(path, ubt_capture_link_type(dump->capture), &dump->error);
+    dump->writer = ubt_capture_create(path, input_link_type(&dump->input), &dump->error);
     return dump->writer ? 0 : -1;
 }
 
@@ -133,8 +115,10 @@ static int take_record(struct dump *dump)
 static int read_all(struct dump *dump)
 {
     uint64_t count = dump->settings->count;
-    while (!interrupted() && !ferror_unlocked(stdout) && (!count || dump->kept < count)) {
-        switch (ubt_capture_next(dump->capture, &dump->frame.record, &dump->error)) {
+    /* What soft-ub has seen by the time of a Ctrl-C is still fetched. */
+    while ((!interrupted() || dump->input.soft) && !ferror_unlocked(stdout) &&
+           (!count || dump->kept < count)) {
+        switch (input_next(&dump->input, &dump->frame.record, &dump->error)) {
         case UBT_CAPTURE_FAILED:
             return interrupted() ? 0 : -1;
         case UBT_CAPTURE_END:
@@ -145,7 +129,7 @@ static int read_all(struct dump *dump)
             break;
         case UBT_CAPTURE_RECORD:
             if (dump->frame.record.number % FRAMES_A_GLANCE == 0 && !dump->settings->print)
-                progress_show(&dump->progress, ubt_capture_progress(dump->capture));
+                progress_show(&dump->progress, input_progress(&dump->input));
             if (take_record(dump) < 0)
                 return -1;
         }
@@ -216,11 +200,13 @@ static int conclude(struct dump *dump)
 {
     const struct settings *settings = dump->settings;
     const struct ubt_totals *totals = ubt_analysis_totals(dump->analysis);
-    uint64_t frames = ubt_capture_count(dump->capture);
+    uint64_t frames = input_count(&dump->input);
     ubt_analysis_finish(dump->analysis);
     if (settings->stats) {
         struct output out;
         output_begin(&out, stdout, settings->json ? OUTPUT_JSON : OUTPUT_TEXT);
+        if (settings->link)
+            say_if_simulated(&out, true);
         write_overview(&out, dump->analysis, frames);
         write_tables(&out, dump->analysis);
         if (settings->interval_ns)
@@ -234,9 +220,11 @@ static int conclude(struct dump *dump)
                  totals->suggested_dedup_ns / 1000);
     if (totals->frames_past_limit)
         complain("the capture has more than %d flows; later ones were not analysed", UBT_MAX_FLOWS);
-    if (dump->report &&
-        !report_save(dump->report, dump->analysis, frames,
-                     settings->file ? settings->file : settings->interface, settings->report))
+    if (dump->report && !report_save(dump->report, dump->analysis, frames,
+                                     settings->file   ? settings->file
+                                     : settings->link ? settings->link
+                                                      : settings->interface,
+                                     settings->report))
         return EXIT_TROUBLE;
     if (ubt_analysis_series(dump->analysis)->overflowed) {
         complain("the time series stops after %d intervals; give a longer --interval",
@@ -260,25 +248,27 @@ static int dump_frames(struct dump *dump)
     const struct settings *settings = dump->settings;
     if (!prepare(dump))
         return EXIT_TROUBLE;
-    if (open_input(dump) < 0 || open_writer(dump) < 0)
+    if (input_open(&dump->input, settings, &dump->error) < 0 || open_writer(dump) < 0)
         return fail_with(&dump->error);
     /* Ctrl-C is the way to end a live capture. On a file it is a job left undone, and kills. */
-    if (ubt_capture_progress(dump->capture) < 0)
+    if (input_progress(&dump->input) < 0)
         catch_interrupts();
-    if (settings->interface)
-        complain("listening on %s", settings->interface);
+    dump->is_stream =
+        settings->line_buffered || (settings->file && input_progress(&dump->input) < 0);
+    if (!settings->file && !settings->quiet)
+        complain("listening on %s", settings->link ? settings->link : settings->interface);
 
     bool whole = read_all(dump) == 0 && flush_outputs(dump) == 0;
     progress_clear(&dump->progress);
     int status = conclude(dump);
     if (!whole)
         return fail_with(&dump->error);
-    if (!dump->ub_frames)
+    if (!dump->ub_frames && !settings->quiet)
         explain_lack_of_ub(dump);
-    if (settings->interface)
-        complain("%" PRIu64 " UB frames of %" PRIu64 "; the kernel dropped %" PRIu64,
-                 dump->ub_frames, ubt_capture_count(dump->capture),
-                 ubt_capture_dropped(dump->capture));
+    if (!settings->file && (!settings->quiet || input_dropped(&dump->input)))
+        complain("%" PRIu64 " UB frames of %" PRIu64 "; %" PRIu64
+                 " were dropped before we could read them",
+                 dump->ub_frames, input_count(&dump->input), input_dropped(&dump->input));
     return status;
 }
 
@@ -296,7 +286,7 @@ static int run(const struct settings *settings)
     dump->conditions = g_ptr_array_new_with_free_func(condition_free);
     int status = dump_frames(dump);
     ubt_capture_finish(dump->writer, NULL);
-    ubt_capture_close(dump->capture);
+    input_close(&dump->input);
     printer_free(dump->printer);
     report_free(dump->report);
     ubt_analysis_free(dump->analysis);

@@ -103,8 +103,7 @@ static void print_line(struct printer *printer, const struct frame *frame)
         ubt_text_add(&line, ": ");
     }
     ubt_text_summary(&line, packet);
-    if (frame->verdict.marks)
-        ubt_text_verdict(&line, &frame->verdict);
+    ubt_text_verdict(&line, packet, &frame->verdict);
     put_out(&line);
     if (tint)
         fputs_unlocked(tint_code(TINT_NONE), stdout);

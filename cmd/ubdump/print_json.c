@@ -75,7 +75,7 @@ void print_frame_json(const struct settings *settings, const struct selector *se
     char summary[UBT_SUMMARY_TEXT];
     struct ubt_text text = UBT_TEXT(summary);
     ubt_text_summary(&text, &frame->packet);
-    ubt_text_verdict(&text, &frame->verdict);
+    ubt_text_verdict(&text, &frame->packet, &frame->verdict);
 
     json_object *line = json_object_new_object();
     put_count(line, "frame", frame->record.number);

@@ -1,9 +1,7 @@
 #include "ubdump/settings.h"
 
-#include <ubtools/severity.h>
+#include "common/sources.h"
 
-static const struct ubt_value_name dialects[] = {
-    {UBT_DIALECT_SPEC, "spec"}, {UBT_DIALECT_NS3, "ns3"}, {0}};
 static const struct ubt_value_name formats[] = {{UBT_TA_FORMAT_AUTO, "auto"},
                                                 {UBT_TA_FORMAT_FULL, "full"},
                                                 {UBT_TA_FORMAT_COMPACT, "compact"},
@@ -28,8 +26,13 @@ static const char *find_conflict(const struct settings *s)
 {
     if (s->list_fields)
         return NULL;
-    if (!s->file == !s->interface)
-        return "give one input: -r FILE or -i INTERFACE";
+    if (!s->file + !s->interface + !s->link != 2)
+        return "give one input: -r FILE, -i INTERFACE, or -S soft --link PORT";
+    if (s->link ? !g_str_has_prefix(s->source, "soft") : s->flits)
+        return "--link and --flits are for -S soft; on hardware, capture from a mirror port with "
+               "-i";
+    if (s->link && s->bpf)
+        return "BPF knows no UB headers, so use --where";
     if (s->file && (s->snap_length || s->promiscuous))
         return "--snap-length and --promiscuous are for an interface, not a file";
     if (s->fields->len && (s->verbose || s->hex))
@@ -53,6 +56,10 @@ bool settings_read(struct settings *s, int argc, char **argv, int *status)
          .text = &s->file},
         {"interface", 'i', "NAME", "capture on a network interface, or on any",
          .text = &s->interface},
+        {"source", 'S', "SOURCE", "soft, soft@SOCKET or soft:TOPOLOGY with --link, or a capture",
+         .text = &s->source},
+        {"link", 0, "PORT", "capture on this port's link in soft-ub", .text = &s->link},
+        {"flits", 0, NULL, "with --link, take flits and control blocks", .flag = &s->flits},
         {"snap-length", 's', "BYTES", "capture only this much of each frame",
          .number = &s->snap_length, .most = 262144},
         {"promiscuous", 0, NULL, "take frames meant for others too, as on a mirror port",
@@ -67,7 +74,7 @@ bool settings_read(struct settings *s, int argc, char **argv, int *status)
     const struct cli_option decoding[] = {
         {"port", 0, "N", "UB's UDP port (4792)", .number = &port, .least = 1, .most = UINT16_MAX},
         {"dialect", 0, "NAME", "whose bytes these are", .choice = &s->decode.dialect,
-         .choices = dialects},
+         .choices = dialect_names()},
         {"optional", 0, "HEADERS", "TAIDETAH and OFSTETAH, where a packet leaves them open",
          .choice = &s->decode.optional, .choices = optionals},
         {"cetph", 0, "FORM", "congestion feedback in acknowledgements", .choice = &s->decode.cetph,
@@ -101,6 +108,7 @@ bool settings_read(struct settings *s, int argc, char **argv, int *status)
         {"print", 0, NULL, "print frames although -w, --stats or --report is given",
          .flag = &s->print},
         {"line-buffered", 'l', NULL, "pass on each frame at once", .flag = &s->line_buffered},
+        {"quiet", 'q', NULL, "do not say when a live capture starts and ends", .flag = &s->quiet},
         {"numeric", 'n', NULL, "has no effect: names are never looked up", .flag = &ignored},
         {"list-fields", 0, NULL, "list the fields for -e and --where", .flag = &s->list_fields},
         {0},
@@ -135,6 +143,11 @@ bool settings_read(struct settings *s, int argc, char **argv, int *status)
     if (!parsed)
         return false;
     s->bpf = operands.count ? g_strjoinv(" ", operands.values) : NULL;
+    if (s->link || (!s->file && !s->interface))
+        s->source = source_name(&(struct source_settings){s->source});
+    if (!s->link && !s->file && !s->interface &&
+        !g_regex_match_simple("^(hw|soft|uboe)([:@]|$)", s->source, 0, 0))
+        s->file = s->source;
     s->decode.udp_port = (uint16_t)port;
     s->stats |= s->interval_ns && !s->report;
     s->print |= s->fields->len || s->verbose || s->hex ||

@@ -9,6 +9,8 @@ enum clock_style { CLOCK_OF_DAY, CLOCK_NONE, CLOCK_EPOCH, CLOCK_DELTA, CLOCK_DAT
 struct settings {
     const char *file;
     const char *interface;
+    const char *source, *link;
+    bool flits, quiet;
     const char *write_to;
     char *bpf;
     GPtrArray *conditions;

@@ -26,7 +26,6 @@ struct link {
     struct ubt_link_report report;
     struct end ends[UBT_NO_DIRECTION + 1];
     bool carried_packets;
-    bool started; /* it has been seen to come up or to work, so a retry is not that of link-up */
     uint64_t first_control;
 };
 
@@ -253,7 +252,7 @@ static void take_retry(struct ubt_analysis *analysis, enum ubt_direction sender,
         return;
     }
     /* Every link-up begins with a request to replay from the start of an empty buffer. */
-    if (!link->started && !ubt_get(block, UBT_dllcb_retry_req_rcv_ptr))
+    if (!ubt_get(block, UBT_dllcb_retry_req_rcv_ptr))
         return;
     side->retry_requests++;
     mark(analysis, UBT_MARK_link_retry);
@@ -328,7 +327,7 @@ static void take_packet(struct ubt_analysis *analysis, enum ubt_direction sender
     struct link *link = analysis->link;
     const struct ubt_packet *packet = analysis->packet;
     unsigned vl = ubt_get32(packet->headers.lph, UBT_lph_vl);
-    link->carried_packets = link->started = true;
+    link->carried_packets = true;
     link->report.sides[sender].packets++;
     link->report.sides[sender].vls[vl].packets++;
     if (link->ends[sender].granted)
@@ -366,7 +365,6 @@ static void take_control_block(struct ubt_analysis *analysis, enum ubt_direction
          packet->control <= UBT_HDR_dllcb_retry_ack) ||
         !enters_retry_buffer(analysis, sender, flits))
         return;
-    analysis->link->started = true;
     if (packet->control == UBT_HDR_dllcb_init)
         take_init(analysis, sender, block);
     else if (packet->control == UBT_HDR_dllcb_crd_ack)

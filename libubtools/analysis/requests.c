@@ -129,6 +129,8 @@ void answer_request(struct ubt_analysis *analysis, struct queue *queue, struct r
         verdict->request_in = request->frame;
         verdict->response_ns = ns;
         verdict->operation = request->kind;
+        verdict->is_primary = request->is_primary;
+        verdict->config_dword = request->config_dword;
         verdict->operation_packets = request->packets;
         verdict->operation_bytes = (uint64_t)request->bytes + request->bytes_answered;
     }

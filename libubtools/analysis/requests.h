@@ -15,10 +15,12 @@ struct request {
     uint32_t bytes, packets;
     uint32_t bytes_wanted, bytes_answered; /* of a read */
     uint32_t last_psn;
+    uint32_t config_dword;
     uint32_t same_hash; /* the ticket of an older request */
     uint16_t number;    /* TASSN or MSN */
     uint8_t kind;
     uint8_t optional;
+    bool is_primary;
     bool whole;        /* its last packet was seen */
     bool response_end; /* and that of its response */
 };

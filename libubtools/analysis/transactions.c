@@ -1,7 +1,7 @@
 /* Matching responses to requests (7.3, 10.4.3), and putting multi-packet operations together. */
 #include "analysis/requests.h"
 
-enum { ANY_CONTEXT = 1 << 20, SEQUENCE_CONTEXT = 2, DONE_FOR_GOOD = 2 };
+enum { ANY_CONTEXT = 1 << 20, SEQUENCE_CONTEXT = 2, DONE_FOR_GOOD = 2, PRIMARY_CNA = 2 };
 
 /* A packet as a step in a transaction. */
 struct step {
@@ -137,6 +137,20 @@ static void rename_request(struct ubt_analysis *analysis, struct request *reques
     request->kind = kind;
 }
 
+/* A management response does not repeat it. */
+static void note_what_is_asked(const struct ubt_packet *packet, struct request *request)
+{
+    const uint8_t *pdu = ubt_layer_bytes(packet, ubt_find_layer(packet, UBT_HDR_config_request));
+    if (pdu) {
+        request->config_dword = ubt_get32(pdu, UBT_config_request_request_address);
+        request->is_primary = !ubt_get(pdu, UBT_config_request_entity_idx) &&
+                              ubt_get(pdu, UBT_config_request_byte_en) == 0xf;
+    } else if (!packet->headers.tah) {
+        request->is_primary =
+            ubt_get(packet->headers.management, UBT_scan_request_opcode) == PRIMARY_CNA;
+    }
+}
+
 static void end_request(struct ubt_analysis *analysis, struct flow *flow, struct queue *queue,
                         struct request *request, uint32_t ticket)
 {
@@ -145,6 +159,8 @@ static void end_request(struct ubt_analysis *analysis, struct flow *flow, struct
     request->optional = packet->optional;
     if (request->kind == UBT_TA_READ && packet->headers.maetah)
         request->bytes_wanted = ubt_memory_length(packet);
+    if (packet->headers.management)
+        note_what_is_asked(packet, request);
     if (packet->headers.tah && !packet->compact && ubt_get(packet->headers.tah, UBT_btah_alloc))
         queue->allocating = ticket;
     if (packet->carrier != UBT_CARRIER_RTP)

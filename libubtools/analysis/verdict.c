@@ -1,9 +1,47 @@
 /* A verdict as fields and as text. */
 #include <ubtools/analysis.h>
+#include <ubtools/config.h>
 
 #include "wire/tables.h"
 
 _Static_assert(UBT_MARK_COUNT <= 32, "a verdict's marks are one 32-bit set");
+
+bool ubt_register_access(const struct ubt_packet *packet, const struct ubt_verdict *verdict,
+                         struct ubt_register_access *access)
+{
+    const uint8_t *mgmtetah = packet->headers.management;
+    if (!mgmtetah)
+        return false;
+    const uint8_t *request =
+        ubt_layer_bytes(packet, ubt_find_layer(packet, UBT_HDR_config_request));
+    const uint8_t *response =
+        ubt_layer_bytes(packet, ubt_find_layer(packet, UBT_HDR_config_response));
+    *access = (struct ubt_register_access){4 * (uint64_t)verdict->config_dword, UBT_UNKNOWN,
+                                           *mgmtetah & (UBT_MSG_CFG0_WRITE ^ UBT_MSG_CFG0_READ)};
+    if (request)
+        access->address = 4 * ubt_get(request, UBT_config_request_request_address);
+    if (request && access->is_write)
+        access->value = (int64_t)ubt_get(request, UBT_config_request_data);
+    if (response && !access->is_write && !ubt_get(mgmtetah, UBT_mgmtetah_status))
+        access->value = (int64_t)ubt_get(response, UBT_config_response_data);
+    return request || (response && verdict->completes);
+}
+
+static void annotate_register(struct ubt_packet *packet, const struct ubt_verdict *verdict)
+{
+    struct ubt_register_access access;
+    char buffer[1536];
+    if (!ubt_register_access(packet, verdict, &access))
+        return;
+    struct ubt_text text = UBT_TEXT(buffer);
+    ubt_text_register(&text, access.address);
+    annotate_text(packet, INDEX_register_name, buffer);
+    text = UBT_TEXT(buffer);
+    if (access.value >= 0)
+        ubt_text_register_value(&text, access.address, (uint32_t)access.value);
+    if (*buffer)
+        annotate_text(packet, INDEX_register_value, buffer);
+}
 
 void ubt_annotate_verdict(struct ubt_packet *packet, const struct ubt_verdict *verdict)
 {
@@ -31,10 +69,18 @@ void ubt_annotate_verdict(struct ubt_packet *packet, const struct ubt_verdict *v
             annotate(packet, values[i].field, values[i].value);
     for (uint32_t rest = verdict->marks; rest; rest &= rest - 1)
         annotate(packet, FIRST_MARK + (unsigned)__builtin_ctz(rest), 1);
+    annotate_register(packet, verdict);
 }
 
-void ubt_text_verdict(struct ubt_text *text, const struct ubt_verdict *verdict)
+void ubt_text_verdict(struct ubt_text *text, const struct ubt_packet *packet,
+                      const struct ubt_verdict *verdict)
 {
+    struct ubt_register_access access;
+    if (ubt_register_access(packet, verdict, &access)) {
+        ubt_text_add(text, " (");
+        ubt_text_register(text, access.address);
+        ubt_text_add(text, ")");
+    }
     size_t count;
     const struct ubt_field *marks = ubt_fields(&count) + FIRST_MARK;
     /* These only repeat what the packet's own summary says, or are too common to stand out. */

@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <string.h>
 #include <sys/param.h> /* MIN, MAX, howmany, roundup */
+#include <time.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
@@ -14,6 +15,13 @@
 #define NS_PER_US INT64_C(1000)
 #define NS_PER_MS INT64_C(1000000)
 #define NS_PER_S INT64_C(1000000000)
+
+static inline int64_t clock_ns(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
 
 static inline uint16_t load_be16(const uint8_t *bytes)
 {

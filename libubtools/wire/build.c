@@ -97,17 +97,17 @@ uint8_t *ubt_build_ip_udp(struct ubt_builder *builder, const struct ubt_address 
     return udp;
 }
 
-static size_t bytes_from(const struct ubt_builder *builder, const uint8_t *start)
+size_t ubt_build_bytes_from(const struct ubt_builder *builder, const uint8_t *start)
 {
-    return (size_t)(builder->data + builder->length - start);
+    return builder->overflowed ? 0 : (size_t)(builder->data + builder->length - start);
 }
 
 static bool finish_ip(const struct ubt_builder *builder)
 {
     uint8_t *ip = builder->network;
-    size_t length = bytes_from(builder, ip);
+    size_t length = ubt_build_bytes_from(builder, ip);
     if (builder->udp)
-        ubt_set(builder->udp, UBT_udp_length, bytes_from(builder, builder->udp));
+        ubt_set(builder->udp, UBT_udp_length, ubt_build_bytes_from(builder, builder->udp));
     if (builder->network_header == UBT_HDR_ipv6) {
         ubt_set(ip, UBT_ipv6_plen, length - UBT_SIZE_ipv6);
         return length - UBT_SIZE_ipv6 <= UINT16_MAX;
@@ -123,7 +123,7 @@ static bool finish_ip(const struct ubt_builder *builder)
 size_t ubt_build_finish(struct ubt_builder *builder)
 {
     if (builder->tph) {
-        size_t padding = -bytes_from(builder, builder->tph) % 4;
+        size_t padding = -ubt_build_bytes_from(builder, builder->tph) % 4;
         ubt_build_bytes(builder, NULL, padding);
         ubt_set(builder->tph,
                 builder->tph_header == UBT_HDR_ctph ? UBT_ctph_padding : UBT_rtph_padding, padding);
@@ -138,8 +138,8 @@ size_t ubt_build_finish(struct ubt_builder *builder)
         store_le32(icrc, builder->icrc_swapped ? __builtin_bswap32(value) : value);
     }
     if (builder->lph) {
-        int plength =
-            ubt_plength_encode(bytes_from(builder, builder->lph) - UBT_SIZE_lph, UBT_CRC_MODE);
+        int plength = ubt_plength_encode(ubt_build_bytes_from(builder, builder->lph) - UBT_SIZE_lph,
+                                         UBT_CRC_MODE);
         if (plength < 0)
             return 0;
         ubt_set(builder->lph, UBT_lph_plength, (uint64_t)plength);

@@ -7,8 +7,9 @@ import re
 import shutil
 import subprocess
 import tempfile
+import time
 import unittest
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -136,3 +137,58 @@ class ProgramTest(unittest.TestCase):
     def tshark_fields(self, capture: Path, fields: Sequence[str], *options: Argument) -> list[Row]:
         words = ["-Y", "ub", "-T", "fields", "-E", "occurrence=f", *field_options(fields)]
         return rows_of(self.tshark(capture, *options, *words), fields)
+
+    def wait_for(self, condition: Callable[[], object], what: str) -> None:
+        deadline = time.monotonic() + 30
+        while not condition():
+            self.assertLess(time.monotonic(), deadline, f"waited in vain for {what}")
+            time.sleep(0.01)
+
+    def stop(self, process: "subprocess.Popen[bytes]", status: int = 0) -> bytes:
+        process.terminate()
+        out, err = process.communicate(timeout=30)
+        self.assertEqual(process.returncode, status, err.decode())
+        return out
+
+    def fabric(self, topology: Argument, *options: Argument) -> "subprocess.Popen[bytes]":
+        """Starts soft-ub and makes it the source. It must end cleanly with the test."""
+        daemon = self.start("soft-ub", "run", topology, *options)
+        self.addCleanup(lambda: daemon.poll() is not None or self.stop(daemon))
+        self.wait_for((self.dir / "soft-ub.sock").exists, "soft-ub's socket")
+        self.env["UBTOOLS_SOURCE"] = "soft"
+        return daemon
+
+    def fault(self, target: str, *faults: str) -> None:
+        self.call("soft-ub", "fault", target, *faults)
+
+    def links(self, source: Argument, *options: Argument, status: int = 0) -> set[frozenset[str]]:
+        listed = self.json("ubctl", "-S", source, *options, "topo", status=status)["links"]
+        links = {frozenset((link["a"], link["b"])) for link in listed}
+        self.assertEqual(len(links), len(listed))
+        return links
+
+
+class Terminal:
+    """A shell in a tmux of its own."""
+
+    def __init__(self, test: ProgramTest, width: int = 120, height: int = 40) -> None:
+        self.test = test
+        size = ["-x", str(width), "-y", str(height)]
+        self.tmux("-u", "-f", "/dev/null", "new-session", "-d", *size, "PS1='$ ' sh")
+        test.addCleanup(self.tmux, "kill-server")
+
+    def tmux(self, *words: Argument) -> str:
+        return self.test.out("tmux", "-S", self.test.dir / "tmux", *words)
+
+    def press(self, *keys: str) -> None:
+        self.tmux("send-keys", *keys)
+
+    def screen(self) -> str:
+        return self.tmux("capture-pane", "-p")
+
+    def expect(self, pattern: str) -> str:
+        deadline = time.monotonic() + 30
+        while not re.search(pattern, screen := self.screen(), re.M):
+            self.test.assertLess(time.monotonic(), deadline, f"no {pattern!r} in:\n{screen}")
+            time.sleep(0.03)
+        return screen

@@ -34,7 +34,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         ubt_analyse(analysis, &record, &found, &options, &packet, &verdict);
         ubt_annotate_verdict(&packet, &verdict);
         struct ubt_text text = UBT_TEXT(buffer);
-        ubt_text_verdict(&text, &verdict);
+        ubt_text_verdict(&text, &packet, &verdict);
         if ((at += 2 + length) + 2 > size)
             exercise_packet(&packet);
     }

@@ -31,6 +31,7 @@ struct ubt_verdict {
     int64_t response_ns;
     uint64_t operation_bytes;
     uint32_t operation_packets;
+    uint32_t config_dword; /* the address that a configuration response is for, if it completes */
     uint32_t skipped;
     uint32_t bytes_in_flight;
     uint16_t credit_left;
@@ -38,7 +39,8 @@ struct ubt_verdict {
     uint8_t optional;  /* enum ubt_optional, if earlier frames settled the decoder's guess */
     uint8_t cetph;     /* enum ubt_cetph_form, likewise */
     bool has_delay, has_rtt, has_in_flight, has_credit;
-    bool completes; /* the operation that starts in request_in */
+    bool is_primary; /* the request was for all of a dword of Entity 0, or for the primary CNA */
+    bool completes;  /* the operation that starts in request_in */
 };
 
 static inline bool ubt_has_mark(const struct ubt_verdict *verdict, enum ubt_mark_id id)
@@ -73,10 +75,21 @@ void ubt_analyse(struct ubt_analysis *analysis, const struct ubt_record *record,
 void ubt_decode_settled(struct ubt_packet *packet, const struct ubt_frame *frame,
                         const struct ubt_decode_options *options,
                         const struct ubt_verdict *verdict);
-/* Gives the packet its ub.analysis fields. */
+/* Gives the packet its ub.analysis and ub.register fields. */
 void ubt_annotate_verdict(struct ubt_packet *packet, const struct ubt_verdict *verdict);
-/* " [retransmitted, after a NAK]", or nothing */
-void ubt_text_verdict(struct ubt_text *text, const struct ubt_verdict *verdict);
+/* What a packet's summary gains: " [retransmitted, after a NAK]", a register's name, or nothing. */
+void ubt_text_verdict(struct ubt_text *text, const struct ubt_packet *packet,
+                      const struct ubt_verdict *verdict);
+
+/* The register that a configuration message touches. */
+struct ubt_register_access {
+    uint64_t address;
+    int64_t value; /* written or read; negative if the message has none */
+    bool is_write;
+};
+
+bool ubt_register_access(const struct ubt_packet *packet, const struct ubt_verdict *verdict,
+                         struct ubt_register_access *access);
 
 /* Call it once, after the last frame. Missing PSNs, unanswered requests and findings need it. */
 void ubt_analysis_finish(struct ubt_analysis *analysis);

@@ -35,6 +35,9 @@ uint8_t *ubt_build_bytes(struct ubt_builder *builder, const void *bytes, size_t 
 uint8_t *ubt_build_ip_udp(struct ubt_builder *builder, const struct ubt_address *source,
                           const struct ubt_address *destination, uint16_t source_port);
 
+/* How much has been appended from `start` on. */
+size_t ubt_build_bytes_from(const struct ubt_builder *builder, const uint8_t *start);
+
 /* The packet's length, or 0 if it is too long for the buffer or for its length fields. */
 size_t ubt_build_finish(struct ubt_builder *builder);
 

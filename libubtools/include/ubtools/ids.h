@@ -14,6 +14,32 @@ struct ubt_guid {
 
 enum { UBT_GUID_TEXT = 38 };
 
+enum ubt_guid_type {
+    UBT_GUID_INSTANCE,
+    UBT_GUID_CONTROLLER,
+    UBT_GUID_INTEGRATED_CONTROLLER,
+    UBT_GUID_SWITCH,
+    UBT_GUID_INTEGRATED_SWITCH,
+};
+
+/* soft-ub's nodes have this vendor, so whatever comes from them can be told from hardware. */
+enum { UBT_SIMULATED_VENDOR = 0xfffe };
+
+static inline bool ubt_is_guid(struct ubt_guid guid)
+{
+    return guid.high || guid.low;
+}
+
+static inline unsigned ubt_guid_type(struct ubt_guid guid)
+{
+    return guid.high >> 24 & 15;
+}
+
+static inline bool ubt_is_simulated(struct ubt_guid guid)
+{
+    return guid.high >> 48 == UBT_SIMULATED_VENDOR;
+}
+
 /* In a management PDU, where the low dword comes first. */
 struct ubt_guid ubt_guid_load(const uint8_t *bytes);
 void ubt_guid_store(uint8_t *bytes, struct ubt_guid guid);

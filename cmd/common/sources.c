@@ -1,0 +1,104 @@
+#include "common/sources.h"
+
+#include <ubtools/parse.h>
+
+#include "base/util.h"
+
+const struct ubt_value_name *dialect_names(void)
+{
+    static const struct ubt_value_name names[] = {
+        {UBT_DIALECT_SPEC, "spec"}, {UBT_DIALECT_NS3, "ns3"}, {0}};
+    return names;
+}
+
+struct source_option_table source_options(struct source_settings *settings)
+{
+    struct ubt_source_options *options = &settings->options;
+    return (struct source_option_table){{
+        {"source", 'S', "SOURCE",
+         "hw (the default, or UBTOOLS_SOURCE), soft, soft@SOCKET, soft:TOPOLOGY, a capture, a "
+         "snapshot or a folder of them",
+         .text = &settings->name},
+        {"from", 0, "NODE", "attach to a software fabric here, and not at its first node",
+         .text = &options->from},
+        {"names", 0, "FILE", "name nodes by this CSV of GUID and name", .text = &options->names},
+        {"seed", 0, "N", "the seed of a soft:TOPOLOGY", .number = &options->seed},
+        {"dialect", 0, "NAME", "whose bytes a capture holds", .choice = &options->decode.dialect,
+         .choices = dialect_names()},
+        {"json", 0, NULL, "print JSON", .flag = &settings->json},
+    }};
+}
+
+const char *source_name(const struct source_settings *settings)
+{
+    const char *name = settings->name ? settings->name : getenv("UBTOOLS_SOURCE");
+    return name && *name ? name : "hw";
+}
+
+bool pause_for(int64_t ns)
+{
+    struct timespec left = {MAX(ns, 0) / NS_PER_S, MAX(ns, 0) % NS_PER_S};
+    while (!interrupted() && nanosleep(&left, &left) < 0)
+        continue;
+    return !interrupted();
+}
+
+void begin_document(struct output *out, enum output_format format, bool simulated)
+{
+    output_begin(out, stdout, format);
+    say_if_simulated(out, simulated);
+}
+
+json_object *port_name(const struct ubt_port *port)
+{
+    char buffer[UBT_PORT_TEXT];
+    struct ubt_text text = UBT_TEXT(buffer);
+    if (port)
+        ubt_text_port(&text, port);
+    return port ? json_object_new_string(buffer) : NULL;
+}
+
+void put_port(json_object *object, const char *key, const struct ubt_port *port)
+{
+    put(object, key, port_name(port));
+}
+
+void put_guid(json_object *object, const char *key, struct ubt_guid guid)
+{
+    char buffer[UBT_GUID_TEXT];
+    struct ubt_text text = UBT_TEXT(buffer);
+    ubt_text_guid(&text, guid);
+    put_text(object, key, ubt_is_guid(guid) ? buffer : NULL);
+}
+
+void put_fact(json_object *object, const char *key, int32_t fact)
+{
+    put_int_if(object, key, fact != UBT_UNKNOWN, fact);
+}
+
+void put_speed(json_object *object, const char *key, int32_t width, int32_t lane_kbps)
+{
+    char buffer[32];
+    struct ubt_text text = UBT_TEXT(buffer);
+    ubt_text_speed(&text, width, lane_kbps);
+    put_text(object, key, *buffer ? buffer : NULL);
+}
+
+void put_rates(json_object *object, const struct ubt_port *port)
+{
+    const struct ubt_readings *readings = ubt_readings_of(port);
+    struct ubt_ber ber = ubt_port_ber(port);
+    put_real(object, "tx_bits_per_second",
+             round(8 * UBT_FLIT * ubt_counter_delta(readings, UBT_COUNTER_tx_flits).per_second));
+    put_real(object, "rx_bits_per_second",
+             round(8 * UBT_FLIT * ubt_counter_delta(readings, UBT_COUNTER_rx_flits).per_second));
+    put_real(object, "tx_percent", 100 * ubt_utilisation(port, true));
+    put_real(object, "rx_percent", 100 * ubt_utilisation(port, false));
+    put_real(object, "ber_before_fec", ber.before_fec);
+    put_real(object, "ber_after_fec", ber.after_fec);
+    put_real(object, "crc_errors_per_second",
+             ubt_counter_delta(readings, UBT_COUNTER_crc_errors).per_second);
+    put_real(object, "retries_per_second",
+             ubt_counter_delta(readings, UBT_COUNTER_retry_requests).per_second);
+    put_real(object, "drops_per_second", ubt_drops_delta(readings).per_second);
+}

@@ -1,0 +1,175 @@
+/* The steps that most commands take. */
+#include "ubctl/ubctl.h"
+
+#include <unistd.h>
+
+enum { SILENT_NODES_NAMED = 20 };
+
+int run_command(struct context *context, struct cli_operands operands)
+{
+    context->command = find_command("ubctl", commands, &operands);
+    return context->command ? context->command->run(context, operands.count, operands.values)
+                            : EXIT_TROUBLE;
+}
+
+bool parse(struct context *context, const struct cli_option *options, const char *epilogue,
+           int argc, char **argv)
+{
+    struct source_settings before = context->settings;
+    struct source_option_table common = source_options(&context->settings);
+    struct cli_command details = {
+        .epilogue = epilogue, .groups = {{"Options", options}, {"Common options", common.rows}}};
+    if (!options)
+        details = (struct cli_command){.epilogue = epilogue, .groups = {details.groups[1]}};
+    if (!parse_command("ubctl", context->command, details, argc, argv, &context->operands))
+        return false;
+    if (!context->in_shell || (before.name == context->settings.name &&
+                               before.options.from == context->settings.options.from))
+        return true;
+    complain("a shell keeps the source that it was started with");
+    return false;
+}
+
+static bool succeeded(struct context *context, bool success)
+{
+    if (!success)
+        fail_with(&context->error);
+    return success;
+}
+
+bool open_source(struct context *context)
+{
+    if (!context->source)
+        context->source = ubt_source_open(source_name(&context->settings),
+                                          &context->settings.options, &context->error);
+    return succeeded(context, context->source);
+}
+
+bool scan(struct context *context, unsigned details)
+{
+    if (!open_source(context))
+        return false;
+    ubt_fabric_free(context->fabric);
+    context->fabric = ubt_scan(context->source, &context->error);
+    return succeeded(context, context->fabric &&
+                                  (!details || ubt_survey(context->source, context->fabric, NULL,
+                                                          details, &context->error) == 0));
+}
+
+struct ubt_node *find_target(struct context *context, const char *text, struct ubt_port **port,
+                             unsigned details)
+{
+    struct ubt_port *found;
+    struct ubt_node *node =
+        ubt_resolve(context->source, context->fabric, text, &found, &context->error);
+    if (!node) {
+        g_autofree char *name = g_strndup(text, strcspn(text, ":"));
+        struct suggestion suggestion = {.typed = name};
+        for (size_t i = 0;
+             i < context->fabric->node_count && !ubt_node_by_name(context->fabric, name); i++)
+            suggest(&suggestion, context->fabric->nodes[i]->name);
+        complain("%s%s", context->error.message, suggestion.text);
+        return NULL;
+    }
+    if (found && !port) {
+        complain("expected a node, not the port %s", text);
+        return NULL;
+    }
+    if (port)
+        *port = found;
+    int status =
+        details ? ubt_survey(context->source, context->fabric, node, details, &context->error) : 0;
+    for (uint32_t i = 0; i < node->port_count && status == 0 && details & UBT_PORT_DETAILS; i++) {
+        struct ubt_port *far = ubt_far_end(&node->ports[i]);
+        if (far && (!found || found->number == i) && far->facts[UBT_MAX_WIDTH] < 0)
+            status = ubt_survey(context->source, context->fabric, far->node, UBT_PORT_DETAILS,
+                                &context->error);
+    }
+    return succeeded(context, status == 0) ? node : NULL;
+}
+
+void begin(const struct context *context, struct output *out)
+{
+    begin_document(out, context->settings.json ? OUTPUT_JSON : OUTPUT_TEXT,
+                   context->fabric->simulated);
+}
+
+int complain_of_gaps(const struct ubt_fabric *fabric)
+{
+    size_t silent = 0;
+    bool at_fault = false;
+    for (size_t i = 0; i < fabric->node_count; i++)
+        if (fabric->nodes[i]->presence == UBT_SILENT && silent++ < SILENT_NODES_NAMED)
+            complain("%s does not answer", fabric->nodes[i]->name);
+    if (silent > SILENT_NODES_NAMED)
+        complain("nor do %zu more nodes", silent - SILENT_NODES_NAMED);
+    for (size_t i = 0; i < fabric->gap_count; i++) {
+        complain("%s", fabric->gaps[i].text);
+        at_fault |= fabric->gaps[i].kind == UBT_GAP_NO_ANSWER;
+    }
+    return silent || at_fault ? EXIT_AT_FAULT : EXIT_FINE;
+}
+
+int finish(const struct context *context, struct output *out)
+{
+    const struct ubt_fabric *fabric = context->fabric;
+    output_table(out, "silent", NULL, NULL);
+    for (size_t i = 0; i < fabric->node_count; i++)
+        if (fabric->nodes[i]->presence == UBT_SILENT)
+            output_item(out, json_object_new_string(fabric->nodes[i]->name));
+    output_table(out, "gaps", NULL, NULL);
+    for (size_t i = 0; i < fabric->gap_count; i++) {
+        json_object *item = json_object_new_object();
+        put_text(item, "kind", ubt_name_of(ubt_gap_names(), fabric->gaps[i].kind));
+        put_foreign_text(item, "text", fabric->gaps[i].text);
+        output_item(out, item);
+    }
+    output_end(out);
+    return complain_of_gaps(fabric);
+}
+
+void prepare_consent(struct consent *consent)
+{
+    *consent = (struct consent){
+        .options = {
+            {"yes", 'y', NULL, "do not ask before a dangerous change", .flag = &consent->yes},
+            {"dry-run", 'n', NULL, "show what would change, and change nothing",
+             .flag = &consent->dry_run},
+        }};
+}
+
+bool has_consent(const struct consent *consent, const char *format, ...)
+{
+    if (consent->yes)
+        return true;
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *warning = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    if (!isatty(STDIN_FILENO)) {
+        complain("%s; give --yes to go ahead, or --dry-run to look first", warning);
+        return false;
+    }
+    char answer[16] = "";
+    complain("%s", warning);
+    fputs("Go ahead? [y/N] ", stderr);
+    if (fgets(answer, sizeof answer, stdin) &&
+        (!strcasecmp(g_strstrip(answer), "y") || !strcasecmp(answer, "yes")))
+        return true;
+    complain("nothing was changed");
+    return false;
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strverscmp((*(struct ubt_node *const *)a)->name, (*(struct ubt_node *const *)b)->name);
+}
+
+GPtrArray *sorted_nodes(const struct ubt_fabric *fabric)
+{
+    GPtrArray *nodes = g_ptr_array_sized_new((unsigned)fabric->node_count);
+    for (size_t i = 0; i < fabric->node_count; i++)
+        g_ptr_array_add(nodes, fabric->nodes[i]);
+    g_ptr_array_sort(nodes, by_name);
+    return nodes;
+}

@@ -1,0 +1,63 @@
+/* ubctl: the table of commands. */
+#include "ubctl/ubctl.h"
+
+const struct command commands[] = {
+    {"list", NULL, "List the nodes.", 0, 0, run_list},
+    {"show", "NODE", "Show a node and its ports.", 1, 1, run_show},
+    {"ports", "[NODE|PORT]",
+     "Show ports: both ends, state, and speed against what the link can do.", 0, 1, run_ports},
+    {"counters", "[NODE|PORT]", "Show the ports' counters, or their rates.", 0, 1, run_counters},
+    {"topo", NULL, "Show the topology as text, JSON, a cabling CSV, DOT or SVG.", 0, 0, run_topo},
+    {"topo stats", NULL, "Count nodes and links, and measure paths and oversubscription.", 0, 0,
+     run_topo_stats},
+    {"route", "NODE [DESTINATION]", "Show a node's route table.", 1, 2, run_route},
+    {"trace", "FROM TO", "Follow the routes between two nodes.", 2, 2, run_trace},
+    {"config dump", "NODE|PORT [SLICE...]", "Decode a configuration space.", 1, CLI_ANY_NUMBER,
+     run_config_dump},
+    {"config get", "NODE|PORT REGISTER...", "Read registers, by name or offset.", 2, CLI_ANY_NUMBER,
+     run_config_get},
+    {"config set", "NODE|PORT REGISTER=VALUE[:MASK]...", "Write registers, and read them back.", 2,
+     CLI_ANY_NUMBER, run_config_set},
+    {"config list", "[WORD]", "List the registers and their fields.", 0, 1, run_config_list},
+    {"port enable", "PORT", "Let a port's link come up.", 1, 1, run_port},
+    {"port disable", "PORT", "Take a port's link down.", 1, 1, run_port},
+    {"port retrain", "PORT", "Train a link again.", 1, 1, run_port},
+    {"port reset", "PORT", "Return a port to its power-on settings.", 1, 1, run_port},
+    {"shell", "[FILE]", "Take commands from the keyboard, a file or a pipe.", 0, 1, run_shell},
+    {0},
+};
+
+static const char examples[] =
+    "A node is a name, a GUID, cna:N or eid:N, and a port is NODE:NUMBER.\n"
+    "\n"
+    "Examples:\n"
+    "  ubctl -S soft:ubmesh:rack list       try it without hardware\n"
+    "  ubctl health                         is anything wrong?\n"
+    "  ubctl ports --degraded\n"
+    "  ubctl config get leaf0:3 phy_link_status1\n"
+    "\n"
+    "Exit status: 0 fine, 1 something examined is at fault, 2 could not do it. health has its "
+    "own.\n";
+
+int main(int argc, char **argv)
+{
+    struct context context = {0};
+    struct source_option_table common = source_options(&context.settings);
+    g_autofree char *epilogue = list_commands(commands, examples);
+    const struct cli_command program = {
+        .name = "ubctl",
+        .operands = "COMMAND [ARGUMENT...]",
+        .summary = "Inspect, configure and diagnose a UnifiedBus fabric.",
+        .epilogue = epilogue,
+        .least_operands = 1,
+        .most_operands = CLI_ANY_NUMBER,
+        .stops_at_operand = true,
+        .groups = {{"Options", common.rows}},
+    };
+    struct cli_operands operands;
+    int status = cli_parse(&program, argc, argv, &operands) ? run_command(&context, operands)
+                                                            : operands.status;
+    ubt_fabric_free(context.fabric);
+    ubt_source_close(context.source);
+    return finish_stdout(status, EXIT_TROUBLE);
+}

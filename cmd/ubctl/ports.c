@@ -1,0 +1,160 @@
+/* ports */
+#include "ubctl/ubctl.h"
+
+bool is_degraded(const struct ubt_port *port)
+{
+    struct ubt_potential best = ubt_link_potential(port);
+    const int32_t *facts = port->facts;
+    int32_t width = MIN(facts[UBT_TX_WIDTH], facts[UBT_RX_WIDTH]);
+    return port->state == UBT_PORT_TRAINED ||
+           (port->state == UBT_PORT_UP &&
+            ((width > 0 && width < (best.both_ends ? best.width : best.target_width)) ||
+             (facts[UBT_RATE] >= 0 &&
+              facts[UBT_RATE] < (best.both_ends ? best.rate : best.target_rate))));
+}
+
+static void put_remarks(json_object *item, const struct ubt_port *port)
+{
+    json_object *remarks = put_array(item, "remarks");
+    const char *words[] = {
+        port->kind == UBT_PORT_VIRTUAL ? "virtual" : NULL,
+        port->boundary ? "boundary" : NULL,
+        port->facts[UBT_DISABLED] > 0 ? "disabled" : NULL,
+        port->state == UBT_PORT_TRAINED ? "carries nothing"
+        : is_degraded(port)             ? "degraded"
+                                        : NULL,
+        port->facts[UBT_RX_WIDTH] != port->facts[UBT_TX_WIDTH] ? "receives at another width" : NULL,
+        port->state == UBT_PORT_UP && (!port->peer || port->peer->presence == UBT_NOT_OBSERVED)
+            ? "far end not observed"
+            : NULL,
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+        if (words[i])
+            append(remarks, json_object_new_string(words[i]));
+}
+
+json_object *describe_port(const struct ubt_port *port)
+{
+    struct ubt_potential best = ubt_link_potential(port);
+    json_object *item = json_object_new_object();
+    put_port(item, "port", port);
+    put_text(item, "state", ubt_name_of(ubt_port_state_names(), port->state));
+    put_port(item, "peer", ubt_far_end(port));
+    put_text(item, "kind", ubt_name_of(ubt_port_kind_names(), port->kind));
+    put_bool(item, "boundary", port->boundary);
+    put_speed(item, "speed", port->facts[UBT_TX_WIDTH], port->facts[UBT_LANE_KBPS]);
+    put_speed(item, "best_speed", best.width, best.lane_kbps);
+    put(item, "degraded",
+        port->facts[UBT_TX_WIDTH] > 0 ? json_object_new_boolean(is_degraded(port)) : NULL);
+    put_real(item, "line_bits_per_second", ubt_line_rate(port, true));
+    put_fact(item, "best_width", best.width);
+    put_fact(item, "best_lane_kbps", best.lane_kbps);
+    for (enum ubt_port_fact fact = 0; fact < UBT_DELAY_NS; fact++)
+        put_fact(item, ubt_port_fact_name(fact), port->facts[fact]);
+    put_remarks(item, port);
+    return item;
+}
+
+static const struct column columns[] = {{"port", "PORT"},
+                                        {"state", "STATE"},
+                                        {"peer", "PEER"},
+                                        {"speed", "SPEED"},
+                                        {"best_speed", "CAN DO"},
+                                        {"chip", "CHIP", IF_KNOWN},
+                                        {"die", "DIE", IF_KNOWN},
+                                        {"remarks", "REMARKS", IF_ANY},
+                                        {0}};
+
+static void add_ports(struct output *out, const struct ubt_node *node, bool only_degraded,
+                      bool only_down)
+{
+    for (const struct ubt_port *port = node->ports; port < node->ports + node->port_count; port++)
+        if (port->kind != UBT_PORT_SUM && node->presence == UBT_OBSERVED &&
+            ((!only_degraded && !only_down) || (only_degraded && is_degraded(port)) ||
+             (only_down && port->state == UBT_PORT_DOWN)))
+            output_item(out, describe_port(port));
+}
+
+void write_ports(struct output *out, const struct ubt_node *node)
+{
+    output_table(out, "ports", NULL, columns);
+    add_ports(out, node, false, false);
+}
+
+static json_object *describe_one(const struct ubt_port *port)
+{
+    json_object *item = describe_port(port);
+    char buffer[1024];
+    const enum ubt_port_fact records[] = {UBT_CORRECTABLE, UBT_UNCORRECTABLE};
+    for (size_t i = 0; i < G_N_ELEMENTS(records); i++) {
+        struct ubt_text text = UBT_TEXT(buffer);
+        ubt_text_error_flags(&text, (uint32_t)MAX(port->facts[records[i]], 0));
+        put_text(item, i ? "uncorrectable_errors" : "correctable_errors",
+                 port->facts[records[i]] < 0 ? NULL
+                 : *buffer                   ? buffer
+                                             : "none");
+    }
+    put_text(item, "fec",
+             ubt_register_value_name(UBT_GROUP_PORT, UBT_REG_link_phy_link_status2_current_fec_mode,
+                                     port->facts[UBT_FEC]));
+    put_text(item, "training",
+             ubt_register_value_name(UBT_GROUP_PORT,
+                                     UBT_REG_link_phy_link_status1_current_lmsm_state,
+                                     port->facts[UBT_TRAINING]));
+    return item;
+}
+
+int run_ports(void *data, int argc, char **argv)
+{
+    static const struct column lines[] = {{"port", "Port"},
+                                          {"state", "State"},
+                                          {"peer", "Peer"},
+                                          {"speed", "Speed"},
+                                          {"rx_width", "Lanes receiving"},
+                                          {"best_speed", "Can do"},
+                                          {"fec", "FEC"},
+                                          {"training", "Training"},
+                                          {"training_state", "Training code"},
+                                          {"chip", "Chip", IF_KNOWN},
+                                          {"die", "Die", IF_KNOWN},
+                                          {"firmware_port", "Firmware's port", IF_KNOWN},
+                                          {"correctable_errors", "Correctable errors seen"},
+                                          {"uncorrectable_errors", "Uncorrectable errors seen"},
+                                          {"remarks", "Remarks", IF_ANY},
+                                          {0}};
+    struct context *context = data;
+    bool degraded = false;
+    bool down = false;
+    const struct cli_option options[] = {
+        {"degraded", 0, NULL, "only links below the width or rate that both ends can do",
+         .flag = &degraded},
+        {"down", 0, NULL, "only ports that are down", .flag = &down},
+        {0},
+    };
+    if (!parse(context, options, "Examples:\n  ubctl ports --degraded\n  ubctl ports leaf0:3\n",
+               argc, argv))
+        return context->operands.status;
+    const char *target = context->operands.values[0];
+    struct ubt_port *port = NULL;
+    const struct ubt_node *only = NULL;
+    if (!scan(context, target ? 0 : UBT_PORT_DETAILS) ||
+        (target && !(only = find_target(context, target, &port, UBT_PORT_DETAILS))))
+        return EXIT_TROUBLE;
+
+    struct output out;
+    begin(context, &out);
+    if (port && !context->settings.json) {
+        output_members(&out, describe_one(port), lines);
+        return finish(context, &out);
+    }
+    g_autoptr(GPtrArray) nodes = sorted_nodes(context->fabric);
+    output_table(&out, "ports", NULL, columns);
+    if (port)
+        output_item(&out, describe_one(port));
+    for (unsigned i = 0; i < nodes->len && !port; i++)
+        if (!only || only == nodes->pdata[i])
+            add_ports(&out, nodes->pdata[i], degraded, down);
+    if (!out.items)
+        output_remark(&out, degraded || down ? "No such ports." : "No ports are known.");
+    return finish(context, &out);
+}

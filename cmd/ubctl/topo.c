@@ -1,0 +1,160 @@
+/* topo and topo stats */
+#include <ubtools/topology.h>
+
+#include "base/util.h"
+#include "common/files.h"
+#include "ubctl/picture.h"
+
+enum format { BY_FILE_NAME, AS_TEXT, AS_JSON, AS_CSV, AS_DOT, AS_SVG };
+
+static const struct ubt_value_name formats[] = {
+    {AS_TEXT, "text"}, {AS_JSON, "json"}, {AS_CSV, "csv"}, {AS_DOT, "dot"}, {AS_SVG, "svg"}, {0}};
+
+static json_object *describe_link(const struct ubt_port *port, bool details)
+{
+    json_object *item = json_object_new_object();
+    put_port(item, "a", port);
+    put_port(item, "b", ubt_far_end(port));
+    if (details) {
+        put_speed(item, "speed", port->facts[UBT_TX_WIDTH], port->facts[UBT_LANE_KBPS]);
+        put_fact(item, "width", port->facts[UBT_TX_WIDTH]);
+        put_fact(item, "lane_kbps", port->facts[UBT_LANE_KBPS]);
+        put_text(item, "state", is_degraded(port) ? "degraded" : NULL);
+    }
+    return item;
+}
+
+/* What the link can do, so that the file describes the cabling and not today's faults. */
+static json_object *describe_cable(const struct ubt_port *port)
+{
+    struct ubt_potential best = ubt_link_potential(port);
+    json_object *item = json_object_new_object();
+    put_text(item, "node", port->node->name);
+    put_count(item, "port", port->number);
+    put_text(item, "peer_node", port->peer->name);
+    put_count(item, "peer_port", port->peer_port);
+    put_fact(item, "width", best.width);
+    put_real(item, "lane_gbps", best.lane_kbps > 0 ? best.lane_kbps / 1e6 : NAN);
+    return item;
+}
+
+static void write_links(struct output *out, const struct ubt_fabric *fabric, bool details)
+{
+    static const struct column link_columns[] = {
+        {"a", "PORT"}, {"b", "PEER"}, {"speed", "SPEED", IF_ANY}, {"state", "", IF_ANY}, {0}};
+    static const struct column cable_columns[] = {
+        {"node"}, {"port"}, {"peer_node"}, {"peer_port"}, {"width"}, {"lane_gbps"}, {0}};
+    g_autoptr(GPtrArray) nodes = sorted_nodes(fabric);
+    g_autofree bool *listed = g_new0(bool, fabric->port_count);
+    output_table(out, "nodes", NULL, NULL);
+    for (unsigned i = 0; i < nodes->len && out->format == OUTPUT_JSON; i++)
+        output_item(out, describe_node(nodes->pdata[i]));
+    output_table(out, "links", NULL, out->format == OUTPUT_CSV ? cable_columns : link_columns);
+    for (unsigned i = 0; i < nodes->len; i++) {
+        const struct ubt_node *node = nodes->pdata[i];
+        for (const struct ubt_port *port = node->ports; port < node->ports + node->port_count;
+             port++) {
+            if (!port->peer || port->state != UBT_PORT_UP || listed[ubt_port_index(port)])
+                continue;
+            listed[ubt_port_index(ubt_far_end(port))] = true;
+            output_item(out, out->format == OUTPUT_CSV ? describe_cable(port)
+                                                       : describe_link(port, details));
+        }
+    }
+    output_remark(out, "%zu node%s, %zu link%s.", fabric->node_count, PLURAL(fabric->node_count),
+                  out->items, PLURAL(out->items));
+}
+
+int run_topo(void *data, int argc, char **argv)
+{
+    struct context *context = data;
+    unsigned format = BY_FILE_NAME;
+    const char *path = NULL;
+    bool every_node = false, details = false;
+    const struct cli_option options[] = {
+        {"format", 0, "FORMAT", "what to write, unless the file's ending says", .choice = &format,
+         .choices = formats},
+        {"output", 'o', "FILE", "write to this file", .text = &path},
+        {"every-node", 0, NULL, "draw each node, and no boards or racks", .flag = &every_node},
+        {"speeds", 0, NULL, "give each link's speed in JSON too, which takes longer",
+         .flag = &details},
+        {0},
+    };
+    if (!parse(context, options,
+               "Examples:\n  ubctl topo -o fabric.svg\n  ubctl topo --format csv >cabling.csv\n",
+               argc, argv))
+        return context->operands.status;
+    if (!format && (context->settings.json || !path || !strrchr(path, '.') ||
+                    !ubt_value_named(formats, strrchr(path, '.') + 1, &format)))
+        format = context->settings.json ? AS_JSON : AS_TEXT;
+    details |= format != AS_JSON;
+    if (!scan(context, details ? UBT_PORT_DETAILS : 0))
+        return EXIT_TROUBLE;
+
+    struct draft draft;
+    FILE *file = path ? draft_begin(&draft) : stdout;
+    int status = EXIT_TROUBLE;
+    if (format == AS_DOT)
+        write_dot(file, context->fabric, every_node);
+    if (format == AS_DOT || (format == AS_SVG && write_svg(file, context->fabric, every_node))) {
+        status = complain_of_gaps(context->fabric);
+    } else if (format != AS_SVG) {
+        struct output out;
+        output_begin(&out, file,
+                     format == AS_JSON  ? OUTPUT_JSON
+                     : format == AS_CSV ? OUTPUT_CSV
+                                        : OUTPUT_TEXT);
+        say_if_simulated(&out, context->fabric->simulated);
+        write_links(&out, context->fabric, details);
+        status = finish(context, &out);
+    }
+    return !path || draft_save(&draft, status == EXIT_TROUBLE ? NULL : path) ? status
+                                                                             : EXIT_TROUBLE;
+}
+
+int run_topo_stats(void *data, int argc, char **argv)
+{
+    static const struct column lines[] = {
+        {"endpoints", "Endpoints"},
+        {"switches", "Switches"},
+        {"links", "Links"},
+        {"diameter_hops", "Diameter (hops)"},
+        {"mean_path_hops", "Mean path (hops)"},
+        {"disconnected_pairs", "Pairs not connected", IF_ANY},
+        {"oversubscription", "Oversubscription", IF_KNOWN},
+        {"mean_path_after_switch_failure_hops", "Mean path, one switch failed", IF_KNOWN},
+        {"worst_path_after_switch_failure_hops", "  at worst", IF_KNOWN},
+        {"worst_switch", "  which is", IF_KNOWN},
+        {"most_pairs_cut_off", "  most pairs cut off", IF_ANY},
+        {"sampled", "  from a sample", IF_ANY},
+        {0}};
+    struct context *context = data;
+    struct ubt_topology_stats stats;
+    if (!parse(context, NULL,
+               "Paths are the shortest between endpoints, whatever the routes.\n\nExample:\n  "
+               "ubctl -S soft:zcube:n=4,levels=2 topo stats\n",
+               argc, argv))
+        return context->operands.status;
+    if (!scan(context, UBT_PORT_DETAILS))
+        return EXIT_TROUBLE;
+    if (ubt_topology_stats(context->fabric, &stats, &context->error) < 0)
+        return fail_with(&context->error);
+    json_object *item = json_object_new_object();
+    put_count(item, "nodes", context->fabric->node_count);
+    put_count(item, "endpoints", stats.endpoints);
+    put_count(item, "switches", stats.switches);
+    put_count(item, "links", stats.links);
+    put_count_if(item, "diameter_hops", stats.diameter, stats.diameter);
+    put_real(item, "mean_path_hops", stats.mean_path);
+    put_count(item, "disconnected_pairs", stats.disconnected_pairs);
+    put_real(item, "oversubscription", stats.oversubscription);
+    put_real(item, "mean_path_after_switch_failure_hops", stats.mean_path_after_failure);
+    put_real(item, "worst_path_after_switch_failure_hops", stats.worst_path_after_failure);
+    put_text(item, "worst_switch", stats.worst_switch ? stats.worst_switch->name : NULL);
+    put_count_if(item, "most_pairs_cut_off", stats.switches, stats.most_pairs_cut_off);
+    put_bool(item, "sampled", stats.sampled);
+    struct output out;
+    begin(context, &out);
+    output_members(&out, item, lines);
+    return finish(context, &out);
+}

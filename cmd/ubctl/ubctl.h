@@ -1,0 +1,63 @@
+/* What ubctl's commands share. */
+#ifndef UBCTL_UBCTL_H
+#define UBCTL_UBCTL_H
+
+#include "common/commands.h"
+#include "common/sources.h"
+
+/* It lasts for one command, or for a shell's many. */
+struct context {
+    struct source_settings settings;
+    const struct command *command;
+    struct cli_operands operands;
+    struct ubt_source *source;
+    struct ubt_fabric *fabric; /* from the latest scan */
+    struct ubt_error error;
+    bool in_shell;
+};
+
+extern const struct command commands[];
+
+/* Runs the command that the operands start with. */
+int run_command(struct context *context, struct cli_operands operands);
+
+/* Parses a command's own options and the common ones. If false, return operands.status. */
+bool parse(struct context *context, const struct cli_option *options, const char *epilogue,
+           int argc, char **argv);
+/* These complain if they fail. */
+bool open_source(struct context *context);
+bool scan(struct context *context, unsigned details);
+/* Reads `details` of the node and, for its links' sake, of its neighbours. `port` NULL refuses one.
+ */
+struct ubt_node *find_target(struct context *context, const char *text, struct ubt_port **port,
+                             unsigned details);
+
+void begin(const struct context *context, struct output *out);
+/* Adds what could not be read, and gives the exit status: at fault if a node was silent. */
+int finish(const struct context *context, struct output *out);
+/* The same for output that has no room for gaps. */
+int complain_of_gaps(const struct ubt_fabric *fabric);
+
+struct consent {
+    bool yes, dry_run;
+    struct cli_option options[3];
+};
+
+void prepare_consent(struct consent *consent);
+/* Asks on a terminal, and otherwise refuses, unless --yes was given. */
+bool has_consent(const struct consent *consent, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+json_object *describe_node(const struct ubt_node *node);
+json_object *describe_port(const struct ubt_port *port);
+void write_ports(struct output *out, const struct ubt_node *node);
+/* The link's width or rate is below what both ends can do. */
+bool is_degraded(const struct ubt_port *port);
+/* Nodes in the order in which people count: npu2 before npu10. */
+GPtrArray *sorted_nodes(const struct ubt_fabric *fabric);
+
+typedef int command_function(void *context, int argc, char **argv);
+command_function run_list, run_show, run_ports, run_counters, run_config_dump, run_config_get,
+    run_config_set, run_config_list, run_port, run_topo, run_topo_stats, run_route, run_trace,
+    run_shell;
+
+#endif

@@ -1,0 +1,303 @@
+/* Building a fabric. */
+#include <ubtools/fabric.h>
+
+#include "base/array.h"
+#include "fabric/index.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+enum { MOST_GAPS = 500 };
+
+struct ubt_fabric *ubt_fabric_new(void)
+{
+    struct ubt_fabric *fabric = calloc(1, sizeof *fabric + sizeof *fabric->index);
+    if (fabric)
+        fabric->index = (struct ubt_fabric_index *)(fabric + 1);
+    return fabric;
+}
+
+void ubt_fabric_free(struct ubt_fabric *fabric)
+{
+    if (!fabric)
+        return;
+    table_clear(&fabric->index->by_guid, NULL);
+    table_clear(&fabric->index->by_name, free);
+    for (size_t i = 0; i < fabric->node_count; i++) {
+        struct ubt_node *node = fabric->nodes[i];
+        for (size_t k = 0; k < UBT_NODE_TEXTS; k++)
+            free(node->texts[k]);
+        free(node->name);
+        free(node->ports);
+        free(node->readings);
+        free(indexed(node));
+    }
+    for (size_t i = 0; i < fabric->gap_count; i++)
+        free(fabric->gaps[i].text);
+    free(fabric->gaps);
+    free(fabric->nodes);
+    free(fabric);
+}
+
+static int replace_text(char **place, const char *text, struct ubt_error *error)
+{
+    char *copy = text ? strdup(text) : NULL;
+    if (text && !copy)
+        return ubt_fail_memory(error);
+    free(*place);
+    *place = copy;
+    return 0;
+}
+
+int ubt_set_text(struct ubt_node *node, enum ubt_node_text which, const char *text,
+                 struct ubt_error *error)
+{
+    return replace_text(&node->texts[which], text, error);
+}
+
+int ubt_set_guid(struct ubt_fabric *fabric, struct ubt_node *node, struct ubt_guid guid,
+                 struct ubt_error *error)
+{
+    char buffer[UBT_GUID_TEXT];
+    struct ubt_text text = UBT_TEXT(buffer);
+    ubt_text_guid(&text, guid);
+    if (ubt_node_by_guid(fabric, guid))
+        return ubt_fail(error, UBT_ERR_INVALID, "two nodes have the GUID %s", buffer);
+    node->guid = guid;
+    if (!table_add(&fabric->index->by_guid, indexed(node), &node->guid, sizeof guid))
+        return ubt_fail_memory(error);
+    return node->named ? 0 : replace_text(&node->name, buffer, error);
+}
+
+int ubt_set_name(struct ubt_fabric *fabric, struct ubt_node *node, const char *name,
+                 struct ubt_error *error)
+{
+    size_t length = strlen(name);
+    if (!length || length >= UBT_MAX_NAME)
+        return ubt_fail(error, UBT_ERR_LIMIT, "a name has 1 to %d bytes, unlike '%.40s'",
+                        UBT_MAX_NAME - 1, name);
+    struct indexed_node *owner = indexed(node);
+    if (owner->name_entry) {
+        table_remove(&fabric->index->by_name, owner->name_entry);
+        free(owner->name_entry);
+        owner->name_entry = NULL;
+    }
+    node->named = true;
+    if (replace_text(&node->name, name, error) < 0)
+        return -1;
+    /* Of two nodes with one name, the second is found by its GUID only. */
+    if (ubt_node_by_name(fabric, name))
+        return 0;
+    struct name_entry *entry = calloc(1, sizeof *entry + length);
+    if (!entry ||
+        !table_add(&fabric->index->by_name, entry, fold_case(entry->key, name, length), length)) {
+        free(entry);
+        return ubt_fail_memory(error);
+    }
+    entry->node = node;
+    owner->name_entry = entry;
+    return 0;
+}
+
+struct ubt_node *ubt_add_node(struct ubt_fabric *fabric, struct ubt_guid guid, const char *name,
+                              struct ubt_error *error)
+{
+    if (fabric->node_count == UBT_MAX_NODES) {
+        ubt_fail(error, UBT_ERR_LIMIT, "a fabric may have %d nodes at most", UBT_MAX_NODES);
+        return NULL;
+    }
+    struct indexed_node *added = calloc(1, sizeof *added);
+    struct ubt_node **slot = added ? PUSH(fabric->nodes, fabric->node_count) : NULL;
+    if (!slot) {
+        free(added);
+        ubt_fail_memory(error);
+        return NULL;
+    }
+    struct ubt_node *node = *slot = &added->node;
+    node->index = (uint32_t)fabric->node_count - 1;
+    memset(node->facts, UBT_UNKNOWN, sizeof node->facts);
+    if ((name && ubt_set_name(fabric, node, name, error) < 0) ||
+        (ubt_is_guid(guid) && ubt_set_guid(fabric, node, guid, error) < 0) ||
+        (!node->name && replace_text(&node->name, "unknown", error) < 0))
+        return NULL;
+    return node;
+}
+
+struct ubt_port *ubt_need_port(struct ubt_fabric *fabric, struct ubt_node *node, uint64_t number,
+                               struct ubt_error *error)
+{
+    if (number < node->port_count)
+        return &node->ports[number];
+    if (number >= UBT_MAX_NODE_PORTS ||
+        fabric->port_count + number - node->port_count >= UBT_MAX_PORTS) {
+        ubt_fail(error, UBT_ERR_LIMIT, "%s:%" PRIu64 ": a node may have %d ports, and a fabric %d",
+                 node->name, number, UBT_MAX_NODE_PORTS, UBT_MAX_PORTS);
+        return NULL;
+    }
+    uint32_t count = (uint32_t)number + 1;
+    struct indexed_node *owner = indexed(node);
+    uint32_t room =
+        count > owner->port_room ? MAX(count, owner->port_room * 3 / 2) : owner->port_room;
+    struct ubt_port *ports = reallocarray(node->ports, room, sizeof *ports);
+    struct ubt_readings *readings =
+        node->readings ? reallocarray(node->readings, room, sizeof *readings) : NULL;
+    bool grown = ports && (readings || !node->readings);
+    node->ports = ports ? ports : node->ports;
+    node->readings = readings ? readings : node->readings;
+    if (!grown) {
+        ubt_fail_memory(error);
+        return NULL;
+    }
+    owner->port_room = room;
+    for (; node->port_count < count; node->port_count++, fabric->port_count++) {
+        ports[node->port_count] = (struct ubt_port){node, .number = (uint16_t)node->port_count};
+        memset(ports[node->port_count].facts, UBT_UNKNOWN, sizeof ports->facts);
+        if (readings)
+            readings[node->port_count] = (struct ubt_readings){0};
+    }
+    return &ports[number];
+}
+
+struct ubt_readings *ubt_need_readings(struct ubt_node *node, struct ubt_error *error)
+{
+    if (!node->readings && !(node->readings = calloc(node->port_count + 1, sizeof *node->readings)))
+        ubt_fail_memory(error);
+    return node->readings;
+}
+
+int ubt_claim_link(struct ubt_fabric *fabric, struct ubt_node *node, uint64_t port,
+                   struct ubt_node *peer, uint64_t peer_port, struct ubt_error *error)
+{
+    if (!ubt_need_port(fabric, peer, peer_port, error) || !ubt_need_port(fabric, node, port, error))
+        return -1;
+    struct ubt_port *near = &node->ports[port];
+    struct ubt_port *far = &peer->ports[peer_port];
+    near->peer = peer;
+    near->peer_port = far->number;
+    if (far->state == UBT_PORT_UNKNOWN && !far->peer) {
+        far->peer = node;
+        far->peer_port = near->number;
+    }
+    return 0;
+}
+
+void ubt_add_gap(struct ubt_fabric *fabric, enum ubt_gap_kind kind, const char *format, ...)
+{
+    char text[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    bool kind_is_there = false;
+    for (size_t i = 0; i < fabric->gap_count; i++) {
+        kind_is_there |= fabric->gaps[i].kind == kind;
+        if (strcmp(fabric->gaps[i].text, text) == 0)
+            return;
+    }
+    char *copy = kind_is_there && fabric->gap_count >= MOST_GAPS ? NULL : strdup(text);
+    struct ubt_gap *gap = copy ? PUSH(fabric->gaps, fabric->gap_count) : NULL;
+    if (gap)
+        *gap = (struct ubt_gap){kind, copy};
+    else
+        free(copy);
+}
+
+static void settle_link(struct ubt_fabric *fabric, struct ubt_port *port)
+{
+    struct ubt_port *far = ubt_far_end(port);
+    if (far != port && far->peer == port->node && far->peer_port == port->number) {
+        if (port->state == UBT_PORT_UNKNOWN) {
+            port->state = far->state;
+            port->kind = far->kind;
+        }
+        return;
+    }
+    if (far->state == UBT_PORT_UP && !far->peer) { /* it does not say who its neighbour is */
+        far->peer = port->node;
+        far->peer_port = port->number;
+        return;
+    }
+    /* A link that went down while we looked is no disagreement. */
+    if (far->peer && port->state != UBT_PORT_UNKNOWN) {
+        far->node->duplicated |= !fabric->partial && far->peer->presence == UBT_OBSERVED &&
+                                 ubt_far_end(ubt_far_end(far)) == far && port->state == UBT_PORT_UP;
+        ubt_add_gap(fabric, UBT_GAP_DISAGREEMENT,
+                    "%s:%u has %s:%u as its neighbour, but that has %s:%u", port->node->name,
+                    port->number, far->node->name, far->number, far->peer->name, far->peer_port);
+    }
+    port->peer = NULL;
+}
+
+void ubt_fabric_seal(struct ubt_fabric *fabric)
+{
+    uint32_t first = 0;
+    for (size_t i = 0; i < fabric->node_count; i++) {
+        struct ubt_node *node = fabric->nodes[i];
+        node->first_port = first;
+        first += node->port_count;
+        fabric->simulated |= ubt_is_simulated(node->guid);
+        for (uint32_t k = 0; k < node->port_count; k++)
+            if (node->ports[k].peer)
+                settle_link(fabric, &node->ports[k]);
+    }
+}
+
+static int merge_node(struct ubt_fabric *into, struct ubt_node *node, const struct ubt_node *from,
+                      struct ubt_node *const *map, struct ubt_error *error)
+{
+    if (from->named && !node->named && ubt_set_name(into, node, from->name, error) < 0)
+        return -1;
+    if (from->presence != UBT_OBSERVED && node->presence == UBT_OBSERVED)
+        return 0;
+    node->presence = MAX(node->presence, from->presence);
+    node->duplicated |= from->duplicated;
+    for (size_t i = 0; i < UBT_NODE_FACTS; i++)
+        node->facts[i] = from->facts[i] == UBT_UNKNOWN ? node->facts[i] : from->facts[i];
+    for (enum ubt_node_text i = 0; i < UBT_NODE_TEXTS; i++)
+        if (from->texts[i] && ubt_set_text(node, i, from->texts[i], error) < 0)
+            return -1;
+    if (from->presence != UBT_OBSERVED || !from->port_count)
+        return 0;
+    if (!ubt_need_port(into, node, from->port_count - 1, error) ||
+        (from->readings && !ubt_need_readings(node, error)))
+        return -1;
+    for (uint32_t i = 0; i < from->port_count; i++) {
+        const struct ubt_port *port = &from->ports[i];
+        node->ports[i] = *port;
+        node->ports[i].node = node;
+        node->ports[i].peer = NULL;
+        if (from->readings)
+            node->readings[i] = from->readings[i];
+        if (port->peer &&
+            ubt_claim_link(into, node, i, map[port->peer->index], port->peer_port, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int ubt_fabric_merge(struct ubt_fabric *into, const struct ubt_fabric *from,
+                     struct ubt_error *error)
+{
+    struct ubt_node **map = calloc(from->node_count + 1, sizeof(struct ubt_node *));
+    if (!map)
+        return ubt_fail_memory(error);
+    int status = 0;
+    for (size_t i = 0; i < from->node_count && status == 0; i++) {
+        const struct ubt_node *node = from->nodes[i];
+        bool has_guid = ubt_is_guid(node->guid);
+        map[i] = has_guid ? ubt_node_by_guid(into, node->guid) : ubt_node_by_name(into, node->name);
+        if (!map[i] &&
+            !(map[i] = ubt_add_node(into, node->guid, has_guid ? NULL : node->name, error)))
+            status = -1;
+    }
+    for (size_t i = 0; i < from->node_count && status == 0; i++)
+        status = merge_node(into, map[i], from->nodes[i], map, error);
+    for (size_t i = 0; i < from->gap_count; i++)
+        ubt_add_gap(into, from->gaps[i].kind, "%s", from->gaps[i].text);
+    into->time_ns = MAX(into->time_ns, from->time_ns);
+    into->simulated |= from->simulated;
+    into->partial |= from->partial;
+    free(map);
+    return status;
+}

@@ -1,0 +1,38 @@
+/* How a fabric finds its nodes. */
+#ifndef UBTOOLS_FABRIC_INDEX_H
+#define UBTOOLS_FABRIC_INDEX_H
+
+#include <ubtools/fabric.h>
+
+#include "base/table.h"
+
+struct ubt_fabric_index {
+    struct table by_guid, by_name;
+};
+
+struct name_entry {
+    struct table_entry entry;
+    struct ubt_node *node;
+    char key[];
+};
+
+struct indexed_node {
+    struct table_entry by_guid;
+    struct name_entry *name_entry;
+    uint32_t port_room;
+    struct ubt_node node;
+};
+
+static inline struct indexed_node *indexed(struct ubt_node *node)
+{
+    return (struct indexed_node *)((char *)node - offsetof(struct indexed_node, node));
+}
+
+static inline char *fold_case(char *folded, const char *name, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        folded[i] = (char)(name[i] >= 'A' && name[i] <= 'Z' ? name[i] - 'A' + 'a' : name[i]);
+    return folded;
+}
+
+#endif

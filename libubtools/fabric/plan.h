@@ -1,0 +1,40 @@
+/* Laying out a planned fabric. After the first failure every call does nothing. */
+#ifndef UBTOOLS_FABRIC_PLAN_H
+#define UBTOOLS_FABRIC_PLAN_H
+
+#include <ubtools/topology.h>
+
+enum node_class { CLASS_HOST = 2, CLASS_SWITCH = 3, CLASS_NPU = 4 };
+
+struct plan {
+    struct ubt_fabric *fabric;
+    struct ubt_error *error;
+    bool failed;
+    size_t links;
+};
+
+struct cable_kind {
+    unsigned width;
+    int32_t rate; /* its code in PHY mode 2 */
+    int32_t delay_ns;
+};
+
+#define USUAL_CABLE ((struct cable_kind){4, 8, 20})
+
+/* Refuses sizes past the limits. */
+bool plan_allows(struct plan *plan, double nodes, double links);
+/* Adds ROLE0, ROLE1 and so on, and returns the index of the first. */
+size_t plan_nodes(struct plan *plan, const char *role, size_t count, enum node_class class);
+void plan_cable(struct plan *plan, size_t a, uint64_t a_port, size_t b, uint64_t b_port,
+                struct cable_kind cable);
+/* With the usual cable, on the next free port of each. */
+void plan_link(struct plan *plan, size_t a, size_t b);
+/* The lane rate's code within a tenth of that many bits a second, or UBT_UNKNOWN. */
+int32_t rate_code_near(double lane_rate);
+
+/* Returns false if the text does not start with the name of a shape. */
+bool plan_shape(struct plan *plan, const char *specification);
+void plan_cabling(struct plan *plan, const char *path);
+void plan_ns3_case(struct plan *plan, const char *folder);
+
+#endif

@@ -1,0 +1,222 @@
+/* A fabric as some source knows it: nodes, ports and links. What it lacks is UBT_UNKNOWN or NULL.
+ */
+#ifndef UBTOOLS_FABRIC_H
+#define UBTOOLS_FABRIC_H
+
+#include <ubtools/config.h>
+#include <ubtools/counters.h>
+
+enum {
+    UBT_MAX_NODES = 1 << 18,
+    UBT_MAX_NODE_PORTS = 16384,
+    UBT_MAX_PORTS = 1 << 21,
+    UBT_MAX_NAME = 128, /* bytes */
+    UBT_PORT_TEXT = UBT_MAX_NAME + 8,
+};
+
+enum ubt_node_fact {
+#define UBT_NODE_FACT(id, name) UBT_##id,
+#include <ubtools/tables/facts.def>
+    UBT_NODE_FACTS
+};
+
+enum ubt_node_text {
+#define UBT_NODE_TEXT(id, name) UBT_##id,
+#include <ubtools/tables/facts.def>
+    UBT_NODE_TEXTS
+};
+
+enum ubt_port_fact {
+#define UBT_PORT_FACT(id, name) UBT_##id,
+#include <ubtools/tables/facts.def>
+    UBT_PORT_FACTS
+};
+
+const char *ubt_node_fact_name(enum ubt_node_fact fact);
+const char *ubt_node_text_name(enum ubt_node_text text);
+const char *ubt_port_fact_name(enum ubt_port_fact fact);
+
+enum ubt_port_state {
+    UBT_PORT_UNKNOWN,
+    UBT_PORT_DOWN,
+    UBT_PORT_TRAINED, /* the physical layer is up and the data link is not, so it carries nothing */
+    UBT_PORT_UP,
+};
+
+enum ubt_port_kind {
+    UBT_PORT_PHYSICAL,
+    UBT_PORT_VIRTUAL,
+    UBT_PORT_SUM, /* no port: a capture's counts for a node, whichever ports they went through */
+};
+
+enum ubt_presence {
+    UBT_NOT_OBSERVED, /* only a neighbour tells of it */
+    UBT_SILENT,       /* it was asked, and did not answer */
+    UBT_OBSERVED,
+};
+
+const struct ubt_value_name *ubt_port_state_names(void);
+const struct ubt_value_name *ubt_port_kind_names(void);
+const struct ubt_value_name *ubt_presence_names(void);
+
+struct ubt_port {
+    struct ubt_node *node;
+    struct ubt_node *peer;
+    uint16_t number, peer_port;
+    uint8_t state; /* enum ubt_port_state */
+    uint8_t kind;  /* enum ubt_port_kind */
+    bool boundary; /* a host's own view ends here */
+    int32_t facts[UBT_PORT_FACTS];
+};
+
+struct ubt_node {
+    uint32_t index;
+    struct ubt_guid guid; /* zero if unknown */
+    char *name;           /* its GUID or address, unless it is `named` */
+    bool named;
+    bool duplicated; /* neighbours' reports fit only if several nodes have this GUID */
+    enum ubt_presence presence;
+    int32_t facts[UBT_NODE_FACTS];
+    char *texts[UBT_NODE_TEXTS];
+    uint32_t port_count;
+    uint32_t first_port; /* its ports' place among all the fabric's, once that is sealed */
+    struct ubt_port *ports;
+    struct ubt_readings *readings; /* for each port; NULL until counters are read */
+};
+
+enum ubt_gap_kind {
+    UBT_GAP_PERMISSION,
+    UBT_GAP_NO_ANSWER,
+    UBT_GAP_UNSUPPORTED,
+    UBT_GAP_DISAGREEMENT,
+    UBT_GAP_STALE,
+};
+
+const struct ubt_value_name *ubt_gap_names(void);
+
+/* Something that could not be read, or that does not add up. */
+struct ubt_gap {
+    enum ubt_gap_kind kind;
+    char *text;
+};
+
+struct ubt_fabric {
+    struct ubt_node **nodes;
+    size_t node_count;
+    size_t port_count;
+    struct ubt_gap *gaps;
+    size_t gap_count;
+    int64_t time_ns; /* when it was seen, since 1970 */
+    bool simulated;
+    bool partial;   /* the source cannot see all, so a node that is not here may yet be there */
+    bool full_mesh; /* of a topology to simulate: ports are numbered dimension by dimension */
+    struct ubt_fabric_index *index;
+};
+
+/* NULL if memory ran out. */
+struct ubt_fabric *ubt_fabric_new(void);
+void ubt_fabric_free(struct ubt_fabric *fabric);
+
+/* Either may be missing: a zero GUID, or a NULL name. */
+struct ubt_node *ubt_add_node(struct ubt_fabric *fabric, struct ubt_guid guid, const char *name,
+                              struct ubt_error *error);
+int ubt_set_guid(struct ubt_fabric *fabric, struct ubt_node *node, struct ubt_guid guid,
+                 struct ubt_error *error);
+int ubt_set_name(struct ubt_fabric *fabric, struct ubt_node *node, const char *name,
+                 struct ubt_error *error);
+int ubt_set_text(struct ubt_node *node, enum ubt_node_text which, const char *text,
+                 struct ubt_error *error);
+/* Makes the port and those before it if need be, which moves the node's ports. */
+struct ubt_port *ubt_need_port(struct ubt_fabric *fabric, struct ubt_node *node, uint64_t number,
+                               struct ubt_error *error);
+/* Makes the node's readings if need be. */
+struct ubt_readings *ubt_need_readings(struct ubt_node *node, struct ubt_error *error);
+/* Records what one end says of its neighbour. */
+int ubt_claim_link(struct ubt_fabric *fabric, struct ubt_node *node, uint64_t port,
+                   struct ubt_node *peer, uint64_t peer_port, struct ubt_error *error);
+/* A text that is there already is not added again, and past a few hundred none is. */
+void ubt_add_gap(struct ubt_fabric *fabric, enum ubt_gap_kind kind, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+/* Call it when all links are claimed: it settles those whose ends disagree, and numbers the ports.
+ */
+void ubt_fabric_seal(struct ubt_fabric *fabric);
+/* Adds another's nodes, joined on GUIDs. What `from` knows of a node that it observed wins. */
+int ubt_fabric_merge(struct ubt_fabric *into, const struct ubt_fabric *from,
+                     struct ubt_error *error);
+
+struct ubt_node *ubt_node_by_guid(const struct ubt_fabric *fabric, struct ubt_guid guid);
+/* In either letter case. */
+struct ubt_node *ubt_node_by_name(const struct ubt_fabric *fabric, const char *name);
+/* The node of `fabric` that is another fabric's `node`: by GUID, else by name. */
+struct ubt_node *ubt_counterpart(const struct ubt_fabric *fabric, const struct ubt_node *node);
+/* By name, GUID, cna:N or eid:N. */
+struct ubt_node *ubt_find_node(const struct ubt_fabric *fabric, const char *text,
+                               struct ubt_error *error);
+/* A node, or NODE:PORT, in which case `port` is set and not NULL. */
+struct ubt_node *ubt_find_target(const struct ubt_fabric *fabric, const char *text,
+                                 struct ubt_port **port, struct ubt_error *error);
+
+/* The next port of a sealed fabric. Pass NULL for the first; returns NULL after the last. */
+static inline struct ubt_port *ubt_next_port(const struct ubt_fabric *fabric,
+                                             const struct ubt_port *port)
+{
+    if (port && port->number + 1U < port->node->port_count)
+        return &port->node->ports[port->number + 1];
+    for (size_t i = port ? port->node->index + 1U : 0; i < fabric->node_count; i++)
+        if (fabric->nodes[i]->port_count)
+            return fabric->nodes[i]->ports;
+    return NULL;
+}
+
+static inline struct ubt_port *ubt_far_end(const struct ubt_port *port)
+{
+    return port->peer ? &port->peer->ports[port->peer_port] : NULL;
+}
+
+static inline size_t ubt_port_index(const struct ubt_port *port)
+{
+    return port->node->first_port + port->number;
+}
+
+/* True for just one end of each link that is up. */
+static inline bool ubt_heads_link(const struct ubt_port *port)
+{
+    return port->peer && port->state == UBT_PORT_UP &&
+           ubt_port_index(port) < ubt_port_index(ubt_far_end(port));
+}
+
+/* Never NULL; all zero if nothing was read. */
+const struct ubt_readings *ubt_readings_of(const struct ubt_port *port);
+
+/* "leaf3:17" */
+void ubt_text_port(struct ubt_text *text, const struct ubt_port *port);
+/* "x4 106.25G"; a width of UBT_UNKNOWN is left out, and so is a rate. */
+void ubt_text_speed(struct ubt_text *text, int32_t width, int32_t lane_kbps);
+
+bool ubt_is_switch(const struct ubt_node *node);
+/* Switches, and nodes that have one built in. */
+bool ubt_forwards(const struct ubt_node *node);
+
+/* What a link could be. Each member may be UBT_UNKNOWN. */
+struct ubt_potential {
+    int32_t width, rate, lane_kbps;    /* that both ends can do */
+    int32_t target_width, target_rate; /* that, within what they are set to; for sending */
+    bool both_ends;                    /* else it goes by this end alone */
+};
+
+struct ubt_potential ubt_link_potential(const struct ubt_port *port);
+/* On the wire, FEC included; NAN if unknown. */
+double ubt_line_rate(const struct ubt_port *port, bool sending);
+/* The share of the flit rate that was used between the last two readings; NAN if unknown. */
+double ubt_utilisation(const struct ubt_port *port, bool sending);
+
+/* Bit error rates between the last two readings. Each is NAN if unknown. */
+struct ubt_ber {
+    double bits; /* received */
+    double before_fec, after_fec;
+    uint64_t failures; /* the events behind after_fec */
+};
+
+struct ubt_ber ubt_port_ber(const struct ubt_port *port);
+
+#endif

@@ -1,0 +1,89 @@
+/*
+ * Where a fabric is read from: hardware, soft-ub, a capture or snapshots. Ask a source what it can
+ * do, not which one it is. Unless a function says so, it changes no device.
+ */
+#ifndef UBTOOLS_SOURCE_H
+#define UBTOOLS_SOURCE_H
+
+#include <ubtools/analysis.h>
+#include <ubtools/fabric.h>
+
+/* All zero gives the defaults. */
+struct ubt_source_options {
+    const char *from;  /* the node at which to attach to a software fabric */
+    const char *names; /* a CSV of GUID and name */
+    uint64_t seed;     /* of a software fabric inside the process */
+    struct ubt_decode_options decode;
+};
+
+struct ubt_source;
+
+/* hw, hw:ROOT, soft, soft@SOCKET, soft:TOPOLOGY, or the path of a capture, a snapshot or a folder.
+ */
+struct ubt_source *ubt_source_open(const char *name, const struct ubt_source_options *options,
+                                   struct ubt_error *error);
+void ubt_source_close(struct ubt_source *source);
+
+enum ubt_ability {
+    UBT_IS_LIVE = 1,    /* it can be read again for newer values, and written */
+    UBT_CAN_REPLAY = 2, /* it is a capture */
+    UBT_CARRIES_PACKETS = 4,
+};
+
+bool ubt_source_can(const struct ubt_source *source, enum ubt_ability ability);
+
+/* Nodes, ports and links as they are now. A node that does not answer is there, and marked. */
+struct ubt_fabric *ubt_scan(struct ubt_source *source, struct ubt_error *error);
+
+enum ubt_detail {
+    UBT_NODE_DETAILS = 1, /* EID, UPI, MTU, firmware */
+    UBT_PORT_DETAILS = 2, /* width, rate, error flags */
+    UBT_COUNTERS = 4,     /* a new reading, after which the latest becomes the one before */
+};
+
+/*
+ * Reads more of one node, or of all if `node` is NULL. What cannot be read stays unknown and is
+ * added to the fabric's gaps; this fails only if the source itself does.
+ */
+int ubt_survey(struct ubt_source *source, struct ubt_fabric *fabric, struct ubt_node *node,
+               unsigned details, struct ubt_error *error);
+/* Makes an earlier fabric's latest readings the ones before this fabric's. */
+int ubt_carry_readings(struct ubt_fabric *fabric, const struct ubt_fabric *earlier,
+                       struct ubt_error *error);
+int ubt_read_lanes(struct ubt_source *source, const struct ubt_port *port, struct ubt_lanes *lanes,
+                   struct ubt_error *error);
+
+/* As ubt_find_target(), but reads the EIDs first if it needs them. */
+struct ubt_node *ubt_resolve(struct ubt_source *source, struct ubt_fabric *fabric, const char *text,
+                             struct ubt_port **port, struct ubt_error *error);
+
+struct ubt_config_reader ubt_config_reader(struct ubt_source *source, const struct ubt_node *node);
+/* One dword. Where the source carries packets, these two go as configuration messages. */
+int ubt_config_read(struct ubt_source *source, const struct ubt_node *node, uint64_t address,
+                    int64_t *value, struct ubt_error *error);
+/* Changes the device. Success need not mean that the device took the value, so read it back. */
+int ubt_config_write(struct ubt_source *source, const struct ubt_node *node, uint64_t address,
+                     uint32_t value, unsigned byte_enables, struct ubt_error *error);
+
+/* A capture's analysis, so far; NULL for other sources. */
+const struct ubt_analysis *ubt_source_analysis(const struct ubt_source *source);
+/*
+ * Takes a capture to `elapsed_ns` after its first frame, after which ubt_scan() shows it as of
+ * then, with the previous such time as the reading before. Returns 1 if frames are left, else 0 or
+ * -1.
+ */
+int ubt_replay(struct ubt_source *source, int64_t elapsed_ns, struct ubt_error *error);
+
+/* These four are for soft-ub's operator. */
+int ubt_soft_fault(struct ubt_source *source, const char *target, char *const *faults,
+                   struct ubt_error *error);
+/* Returns 1 until the load is in place; call it again then with a NULL pattern. */
+int ubt_soft_load(struct ubt_source *source, const char *pattern, double percent,
+                  const char *target, struct ubt_error *error);
+int ubt_soft_tap(struct ubt_source *source, const char *port, enum ubt_form form,
+                 struct ubt_error *error);
+/* Returns 1 with a record of link type 252, or 0 if there is none just now. */
+int ubt_soft_tapped(struct ubt_source *source, struct ubt_record *record, uint64_t *dropped,
+                    struct ubt_error *error);
+
+#endif

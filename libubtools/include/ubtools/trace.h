@@ -1,0 +1,42 @@
+/* Following the route tables from one node to another. */
+#ifndef UBTOOLS_TRACE_H
+#define UBTOOLS_TRACE_H
+
+#include <ubtools/source.h>
+
+enum ubt_path_end {
+    UBT_ARRIVES,
+    UBT_LOOPS,
+    UBT_NO_ROUTE,     /* the last node has none, or does not forward */
+    UBT_DEAD_PORT,    /* the route leads to a port that is down or not there */
+    UBT_PATH_UNKNOWN, /* a table could not be read, or the path leaves what is observed */
+};
+
+const struct ubt_value_name *ubt_path_end_names(void);
+
+struct ubt_path {
+    enum ubt_path_end end;
+    const struct ubt_node *last; /* where it ends */
+    size_t hops;
+    const struct ubt_port **ports; /* by which it leaves each node */
+};
+
+struct ubt_trace {
+    struct ubt_path *paths; /* one for each way of going wrong, then some of those that arrive */
+    size_t count;
+    double arriving; /* all of those, listed or not */
+};
+
+/* A switch may choose any port of an entry, so all are followed. Free the trace even on failure. */
+int ubt_trace(struct ubt_source *source, const struct ubt_fabric *fabric,
+              const struct ubt_node *from, const struct ubt_node *to, size_t most_listed,
+              struct ubt_trace *trace, struct ubt_error *error);
+void ubt_trace_free(struct ubt_trace *trace);
+/* "host0:0 > leaf0:9 > spine1" */
+void ubt_text_path(struct ubt_text *text, const struct ubt_path *path);
+
+/* The ports that a node may use for a CNA, of which `ports` has room for all; or UBT_UNKNOWN. */
+int ubt_next_hops(const struct ubt_node *node, const struct ubt_routes *routes, uint32_t cna,
+                  uint16_t *ports);
+
+#endif

@@ -1,0 +1,140 @@
+/* Counters, which run by the real clock at rates that follow from load and faults. */
+#include "soft/model.h"
+
+#include <math.h>
+
+enum {
+    CODEWORD_SYMBOLS = 128,
+    CORRECTABLE_SYMBOLS = 4,
+    LOAD_PACKET_FLITS = 210, /* of a 4 KiB write */
+    /* No real link is ever silent, and a fault on one that was would not show. */
+    HOUSEKEEPING_PACKETS = 10000,
+    HOUSEKEEPING_FLITS = 3,
+    RETRY_COST_NS = 200,
+};
+
+static double line_rate(const struct soft_port *port)
+{
+    return 1e3 * port->tx_width * ubt_lane_kbps(1, port->rate);
+}
+
+static double ber_of(const struct cable *cable)
+{
+    return fmax(cable->faults.ber, cable->usual_ber);
+}
+
+/* RS(128,120) fails on a codeword with more than four bad symbols. */
+void update_error_rates(struct cable *cable)
+{
+    double bad = -expm1(8 * log1p(-ber_of(cable)));
+    double term = pow(1 - bad, CODEWORD_SYMBOLS);
+    double within = 0;
+    double beyond = 0;
+    for (int k = 0; k <= CODEWORD_SYMBOLS && bad < 1; k++) {
+        *(k <= CORRECTABLE_SYMBOLS ? &within : &beyond) += term;
+        term *= bad / (1 - bad) * (CODEWORD_SYMBOLS - k) / (k + 1);
+    }
+    cable->failures_per_codeword = within < 0.5 ? 1 - within : beyond;
+    double failures =
+        cable->failures_per_codeword * line_rate(cable->ends[0]) / (8 * CODEWORD_SYMBOLS);
+    cable->efficiency = 1 / (1 + failures * RETRY_COST_NS / 1e9);
+}
+
+double capacity_of(const struct soft_port *port)
+{
+    return port->peer ? line_rate(port) * 120 / 128 / (8 * UBT_FLIT) * port->cable->efficiency : 0;
+}
+
+double offered_load(const struct soft_port *port)
+{
+    return fmin(port->load, capacity_of(port));
+}
+
+static double packet_rate(const struct soft_port *port)
+{
+    return HOUSEKEEPING_PACKETS + offered_load(port) / LOAD_PACKET_FLITS;
+}
+
+static double flit_rate(const struct soft_port *port)
+{
+    return fmin(HOUSEKEEPING_PACKETS * HOUSEKEEPING_FLITS + offered_load(port), capacity_of(port));
+}
+
+static void find_rates(const struct soft_port *port, double *rates)
+{
+    const struct soft_port *far = port->peer;
+    if (!far)
+        return;
+    const struct cable *cable = port->cable;
+    double failures = cable->failures_per_codeword * line_rate(far) / (8 * CODEWORD_SYMBOLS);
+    rates[UBT_COUNTER_tx_packets] = packet_rate(port);
+    rates[UBT_COUNTER_tx_flits] = flit_rate(port);
+    rates[UBT_COUNTER_rx_packets] = packet_rate(far);
+    rates[UBT_COUNTER_rx_flits] = flit_rate(far);
+    rates[UBT_COUNTER_rx_error_drops] = packet_rate(far) * cable->faults.loss;
+    rates[UBT_COUNTER_fec_corrected_bits] = line_rate(far) * ber_of(cable);
+    rates[UBT_COUNTER_fec_failed_blocks] = failures;
+    rates[UBT_COUNTER_crc_errors] = rates[UBT_COUNTER_retry_requests] =
+        failures * cable->efficiency;
+    rates[UBT_COUNTER_flit_errors] = port->counts_flit_errors ? failures : 0;
+}
+
+static void find_totals(const struct soft *soft, const struct soft_port *port, uint64_t *totals)
+{
+    double rates[UBT_COUNTER_COUNT] = {0};
+    double seconds = (double)MAX(soft->now - port->settled_ns, 0) / 1e9;
+    find_rates(port, rates);
+    for (size_t i = 0; i < UBT_COUNTER_COUNT; i++)
+        totals[i] =
+            (port->totals ? port->totals[i] : 0) + (uint64_t)fmin(rates[i] * seconds, 0x1p63);
+}
+
+static uint64_t *totals_of(struct soft_port *port)
+{
+    return port->totals ? port->totals
+                        : (port->totals = calloc(UBT_COUNTER_COUNT, sizeof(uint64_t)));
+}
+
+void settle(struct soft *soft, struct soft_port *port)
+{
+    if (totals_of(port))
+        find_totals(soft, port, port->totals);
+    port->settled_ns = MAX(port->settled_ns, soft->now);
+}
+
+void count(struct soft_port *port, enum ubt_counter_id id, uint64_t amount)
+{
+    if (totals_of(port))
+        port->totals[id] += amount;
+}
+
+void clear_counter(struct soft *soft, struct soft_port *port, enum ubt_counter_id id)
+{
+    settle(soft, port);
+    if (port->totals)
+        port->totals[id] = 0;
+}
+
+void read_counters(const struct soft *soft, const struct soft_port *port,
+                   struct ubt_counters *reading)
+{
+    find_totals(soft, port, reading->values);
+    reading->time_ns = soft->now;
+    reading->valid = 0;
+    reading->values[UBT_COUNTER_link_ups] = port->ups;
+    reading->values[UBT_COUNTER_link_downs] = port->downs;
+    /* The flit error counter is a register, and not the firmware's. */
+    for (enum ubt_counter_id id = 0; id < UBT_COUNTER_least_credit; id++) {
+        reading->values[id] &= UINT64_MAX >> (64 - ubt_counter(id)->bits);
+        reading->valid |= (uint64_t)(id != UBT_COUNTER_flit_errors || port->counts_flit_errors)
+                          << id;
+    }
+    double capacity = capacity_of(port);
+    if (port->peer)
+        ubt_set_counter(reading, UBT_COUNTER_least_credit,
+                        port->load > capacity
+                            ? 0
+                            : (uint64_t)(INITIAL_CREDIT * (1 - port->load / capacity / 2)));
+    if (port->downs)
+        ubt_set_counter(reading, UBT_COUNTER_last_down_ns, (uint64_t)port->last_down_ns);
+}

@@ -1,0 +1,258 @@
+/* The faults that an operator can give a link or a node. */
+#include <ubtools/parse.h>
+
+#include "base/array.h"
+#include "fabric/plan.h"
+#include "soft/model.h"
+
+#include <stdio.h>
+
+enum { SHORTEST_FLAP_NS = 1000000 };
+
+/* `value` is what follows "name=", or NULL if the word is something else. */
+static const char *value_of(const char *word, const char *name)
+{
+    size_t length = strlen(name);
+    return strncasecmp(word, name, length) == 0 && word[length] == '=' ? word + length + 1 : NULL;
+}
+
+static bool parse_probability(const char *text, double most, double *value)
+{
+    char number[32];
+    size_t length = strlen(text);
+    bool percent = length && text[length - 1] == '%';
+    snprintf(number, sizeof number, "%.*s", (int)(length - percent), text);
+    return ubt_parse_real(number, value) && (*value /= percent ? 100 : 1) <= most;
+}
+
+/* Returns what the word should have been like, if it is wrong. */
+static const char *read_link_fault(const char *word, struct faults *faults)
+{
+    const char *value;
+    uint64_t width;
+    double rate;
+    if (!strcasecmp(word, "down") || !strcasecmp(word, "up")) {
+        faults->cut = !strcasecmp(word, "down");
+        faults->stuck = false;
+        faults->flap_ns = 0;
+    } else if (!strcasecmp(word, "stuck")) {
+        faults->stuck = true;
+    } else if ((value = value_of(word, "flap"))) {
+        if (!ubt_parse_duration(value, &faults->flap_ns) ||
+            (faults->flap_ns && faults->flap_ns < SHORTEST_FLAP_NS))
+            return "a period of a millisecond or more, such as flap=0.5";
+        faults->flap_start = 0;
+    } else if ((value = value_of(word, "width"))) {
+        if (!ubt_parse_number(value + (*value == 'x'), &width) || !width || width > 8 ||
+            !powerof2(width))
+            return "a width of 1, 2, 4 or 8";
+        faults->width = (uint8_t)width;
+    } else if ((value = value_of(word, "rate"))) {
+        if (!ubt_parse_rate(value, 1e9, &rate) || rate_code_near(rate) < 0)
+            return "a lane's rate in Gb/s: 2.578125, 25.78125, 53.125 or 106.25";
+        faults->rate = (int8_t)rate_code_near(rate);
+    } else if ((value = value_of(word, "ber"))) {
+        return parse_probability(value, 0.5, &faults->ber)
+                   ? NULL
+                   : "a bit error rate up to 0.5, such as ber=1e-4";
+    } else if ((value = value_of(word, "loss"))) {
+        return parse_probability(value, 1, &faults->loss)
+                   ? NULL
+                   : "a share of packets, such as loss=0.01 or loss=1%";
+    } else if ((value = value_of(word, "delay"))) {
+        if (!ubt_parse_duration(value, &faults->delay_ns) || faults->delay_ns > 10 * NS_PER_S)
+            return "a time up to 10 s, such as delay=5us";
+    } else {
+        return "down, up, stuck, clear, flap=, width=, rate=, ber=, loss=, delay= or swap=";
+    }
+    return NULL;
+}
+
+static int set_faults(struct soft *soft, struct cable *cable, struct faults faults,
+                      struct ubt_error *error)
+{
+    if (faults.flap_ns && !cable->faults.flap_ns) {
+        struct cable **slot = PUSH(soft->flapping, soft->flapping_count);
+        if (!slot)
+            return ubt_fail_memory(error);
+        *slot = cable;
+    }
+    if (faults.flap_ns && !faults.flap_start) {
+        faults.flap_start = soft->now;
+        cable->flap_edges = 0;
+    }
+    cable->flapped_down &= faults.flap_ns != 0;
+    bool new_speed = faults.width != cable->faults.width || faults.rate != cable->faults.rate;
+    for (size_t i = 0; i < 2; i++)
+        settle(soft, cable->ends[i]);
+    cable->faults = faults;
+    train(soft, cable->ends[0], false);
+    for (size_t i = 0; i < 2; i++) {
+        struct soft_port *port = cable->ends[i];
+        count(port, UBT_COUNTER_phy_reinits, new_speed && port->peer);
+        if (faults.loss > 0)
+            port->correctable |= ubt_reg_mask(REG(errors_correctable_status_icrc_error));
+        if (cable->efficiency < 0.99)
+            port->correctable |= ubt_reg_mask(REG(errors_correctable_status_dl_retry_rollover));
+        if (faults.stuck)
+            port->correctable |= ubt_reg_mask(REG(errors_correctable_status_dl_retry_ack_timeout));
+    }
+    soft_tick(soft);
+    return 0;
+}
+
+static void swap_cables(struct soft *soft, struct soft_port *a, struct soft_port *b)
+{
+    struct soft_port *ports[] = {a, b};
+    struct cable *cables[] = {a->cable, b->cable};
+    if (cables[0] == cables[1])
+        return;
+    for (size_t i = 0; i < 2; i++) {
+        if (!cables[i])
+            continue;
+        bool was_cut = cables[i]->faults.cut;
+        cables[i]->faults.cut = true;
+        train(soft, ports[i], false);
+        cables[i]->faults.cut = was_cut;
+        soft->now++; /* two cables are not pulled in the same instant */
+    }
+    for (size_t i = 0; i < 2; i++) {
+        ports[!i]->cable = cables[i];
+        if (cables[i])
+            cables[i]->ends[cables[i]->ends[1] == ports[i]] = ports[!i];
+    }
+    train(soft, a, false);
+    train(soft, b, false);
+}
+
+/* Puts a cable back between the ports that it was laid for. */
+static void bring_home(struct soft *soft, struct soft_port *port)
+{
+    const struct ubt_port *planned = ubt_far_end(&port->node->plan->ports[port->number]);
+    struct soft_port *ends[] = {port, planned ? &soft->ports[ubt_port_index(planned)] : NULL};
+    for (size_t i = 0; i < 2 && port->home; i++)
+        if (ends[i] && ends[i]->cable != port->home)
+            swap_cables(soft, ends[i], port->home->ends[port->home->ends[0]->home == port->home]);
+}
+
+static int clear_link(struct soft *soft, struct soft_port *port, struct ubt_error *error)
+{
+    struct soft_port *far = other_end(port);
+    struct cable *cables[] = {port->cable, port->home};
+    if (far)
+        bring_home(soft, far);
+    bring_home(soft, port);
+    for (size_t i = 0; i < 2; i++)
+        if (cables[i] && set_faults(soft, cables[i], (struct faults){.rate = -1}, error) < 0)
+            return -1;
+    return 0;
+}
+
+static int apply_to_port(struct soft *soft, struct soft_port *port, const char *word, bool for_real,
+                         struct ubt_error *error)
+{
+    struct soft_port *other;
+    const char *value = value_of(word, "swap");
+    if (value && !soft_find(soft, value, &other, error))
+        return -1;
+    if (value && (!other || other->cable == port->cable))
+        return ubt_fail(error, UBT_ERR_INVALID, "'%s': expected a port that has another cable",
+                        word);
+    if (value && for_real)
+        swap_cables(soft, port, other);
+    if (value)
+        return 0;
+    if (!strcasecmp(word, "clear"))
+        return for_real ? clear_link(soft, port, error) : 0;
+    if (!port->cable)
+        return ubt_fail(error, UBT_ERR_INVALID, "%s:%u has no cable", port->node->plan->name,
+                        port->number);
+    struct faults faults = port->cable->faults;
+    const char *wanted = read_link_fault(word, &faults);
+    if (wanted)
+        return ubt_fail(error, UBT_ERR_INVALID, "'%s': expected %s", word, wanted);
+    return for_real ? set_faults(soft, port->cable, faults, error) : 0;
+}
+
+/* DESTINATION:PORT or DESTINATION:none */
+static int misroute(struct soft *soft, struct soft_node *node, const char *value, bool for_real,
+                    struct ubt_error *error)
+{
+    char name[UBT_MAX_NAME];
+    const char *colon = strrchr(value, ':');
+    uint64_t egress = UINT64_MAX;
+    struct soft_port *port;
+    if (!colon || (strcasecmp(colon + 1, "none") != 0 &&
+                   (!ubt_parse_number(colon + 1, &egress) || egress >= node->port_count)))
+        return ubt_fail(
+            error, UBT_ERR_INVALID,
+            "expected route=DESTINATION:PORT with a port of %s, or route=DESTINATION:none",
+            node->plan->name);
+    snprintf(name, sizeof name, "%.*s", (int)(colon - value), value);
+    const struct soft_node *to = soft_find(soft, name, &port, error);
+    uint32_t words = ubt_route_words(node->port_count);
+    for (uint32_t word = 0; to && for_real && word < words; word++)
+        write_register(soft, node, ubt_route_address(words, to->plan->facts[UBT_CNA]) + 4 * word,
+                       egress / 32 == word ? 1U << egress % 32 : 0, UINT32_MAX);
+    return to ? 0 : -1;
+}
+
+static int apply_to_node(struct soft *soft, struct soft_node *node, const char *word, bool for_real,
+                         struct ubt_error *error)
+{
+    struct soft_node changed = *node;
+    struct soft_port *port;
+    const char *value;
+    if ((value = value_of(word, "route")))
+        return misroute(soft, node, value, for_real, error);
+    if (!strcasecmp(word, "dead") || !strcasecmp(word, "down")) {
+        changed.dead = true;
+    } else if (!strcasecmp(word, "silent")) {
+        changed.hung = true;
+    } else if (!strcasecmp(word, "up") || !strcasecmp(word, "clear")) {
+        changed.dead = changed.hung = false;
+    } else if ((value = value_of(word, "firmware")) && *value && strlen(value) < FIRMWARE_TEXT) {
+        snprintf(changed.firmware, sizeof changed.firmware, "%s", value);
+    } else if ((value = value_of(word, "guid"))) {
+        const struct soft_node *twin = soft_find(soft, value, &port, error);
+        if (!twin)
+            return -1;
+        changed.guid = twin->plan->guid;
+    } else {
+        return ubt_fail(
+            error, UBT_ERR_INVALID,
+            "'%s': a node can be dead, silent, up or clear, or have route=, firmware= or guid=; "
+            "a link's faults need NODE:PORT",
+            word);
+    }
+    if (!for_real)
+        return 0;
+    *node = changed;
+    if (!strcasecmp(word, "clear")) {
+        node->guid = node->plan->guid;
+        node->firmware[0] = '\0';
+        forget_writes(node, UBT_ROUTES_BASE, UBT_CONFIG_END);
+        soft->routes_stale = true;
+    }
+    for (uint32_t i = 0; i < node->port_count; i++)
+        train(soft, &node->ports[i], false);
+    return 0;
+}
+
+int apply_faults(struct soft *soft, const char *target, struct reading_head words,
+                 struct ubt_error *error)
+{
+    struct soft_port *port;
+    struct soft_node *node = soft_find(soft, target, &port, error);
+    if (!node)
+        return -1;
+    /* All are checked first, so that a slip in one applies none. */
+    for (int for_real = 0; for_real < 2; for_real++) {
+        struct reading_head rest = words;
+        for (const char *word; (word = take_word(&rest));)
+            if ((port ? apply_to_port(soft, port, word, for_real, error)
+                      : apply_to_node(soft, node, word, for_real, error)) < 0)
+                return -1;
+    }
+    return 0;
+}

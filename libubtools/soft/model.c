@@ -1,0 +1,246 @@
+/* Making the fabric, and how its links train. */
+#include "soft/model.h"
+
+#include <ubtools/soft.h>
+#include <ubtools/topology.h>
+
+#include "base/random.h"
+
+#include <math.h>
+#include <stdio.h>
+
+enum { FLAP_DOWN_NS = 200000000, EXIT_INFO_LOST_SIGNAL = 0x302 };
+
+static void build_ports(struct soft *soft, struct soft_node *node)
+{
+    for (uint32_t i = 0; i < node->port_count; i++) {
+        const struct ubt_port *plan = &node->plan->ports[i];
+        struct soft_port *port = &node->ports[i];
+        port->node = node;
+        port->number = plan->number;
+        port->max_width = (uint8_t)plan->facts[UBT_MAX_WIDTH];
+        port->max_rate = (uint8_t)plan->facts[UBT_RATE];
+        port->state = UBT_PORT_DOWN;
+        port->settled_ns = soft->now;
+        if (!plan->peer)
+            continue;
+        struct soft_port *far = &soft->ports[ubt_port_index(ubt_far_end(plan))];
+        if (!far->cable) {
+            uint64_t seed = soft->seed ^ hash_mix(node->guid.low, i);
+            far->cable = far->home = &soft->cables[soft->cable_count++];
+            *far->cable = (struct cable){.ends = {port, far},
+                                         .faults = {.rate = -1},
+                                         .usual_ber = 1e-9 * pow(10, random_fraction(&seed)),
+                                         .delay_ns = plan->facts[UBT_DELAY_NS],
+                                         .efficiency = 1};
+        }
+        port->cable = port->home = far->cable;
+        port->peer = far;
+        port->state = UBT_PORT_UP;
+        port->tx_width = port->max_width;
+        port->rate = port->max_rate;
+        port->ups = 1;
+    }
+}
+
+static bool build(struct soft *soft)
+{
+    const struct ubt_fabric *plan = soft->plan;
+    size_t nodes = plan->node_count;
+    for (size_t i = 0; i < nodes; i++)
+        soft->highest_cna = MAX(soft->highest_cna, (uint32_t)plan->nodes[i]->facts[UBT_CNA]);
+    soft->nodes = calloc(nodes + 1, sizeof *soft->nodes);
+    soft->ports = calloc(plan->port_count + 1, sizeof *soft->ports);
+    soft->cables = calloc(plan->port_count / 2 + 1, sizeof *soft->cables);
+    soft->by_cna =
+        calloc(soft->highest_cna + 1 + 3 * (nodes + 1) + plan->port_count, sizeof(uint32_t));
+    if (!soft->nodes || !soft->ports || !soft->cables || !soft->by_cna)
+        return false;
+    soft->by_rank = soft->by_cna + soft->highest_cna + 1;
+    soft->queue = soft->by_rank + nodes + 1;
+    soft->first_link = soft->queue + nodes + 1;
+    soft->neighbours = soft->first_link + nodes + 1;
+    for (uint32_t i = 0; i < nodes; i++) {
+        const struct ubt_node *planned = plan->nodes[i];
+        struct soft_node *node = &soft->nodes[i];
+        *node = (struct soft_node){
+            planned,       soft->ports + planned->first_port, planned->port_count, i,
+            planned->guid, (uint16_t)planned->facts[UBT_CNA]};
+        soft->by_cna[node->cna] = i + 1;
+        build_ports(soft, node);
+    }
+    soft->routes_stale = true;
+    return true;
+}
+
+struct soft *soft_new(const struct ubt_soft_options *options, struct ubt_error *error)
+{
+    struct soft *soft = calloc(1, sizeof *soft);
+    if (!soft) {
+        ubt_fail_memory(error);
+        return NULL;
+    }
+    soft->seed = options->seed;
+    soft->clock_offset = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC);
+    soft_tick(soft);
+    if ((soft->plan = ubt_topology_load(options->topology, error)) &&
+        (build(soft) || !ubt_fail_memory(error)) &&
+        (!options->ns3_routes || load_ns3_routes(soft, options->topology, error) == 0))
+        return soft;
+    soft_free(soft);
+    return NULL;
+}
+
+void soft_free(struct soft *soft)
+{
+    if (!soft)
+        return;
+    for (size_t i = 0; soft->nodes && i < soft->plan->node_count; i++) {
+        table_clear(&soft->nodes[i].written, free);
+        free(soft->nodes[i].distances);
+    }
+    for (size_t i = 0; soft->ports && i < soft->plan->port_count; i++)
+        free(soft->ports[i].totals);
+    free(soft->nodes);
+    free(soft->ports);
+    free(soft->cables);
+    free(soft->by_cna);
+    free(soft->flapping);
+    ubt_fabric_free(soft->plan);
+    free(soft);
+}
+
+struct soft_node *soft_find(struct soft *soft, const char *text, struct soft_port **port,
+                            struct ubt_error *error)
+{
+    /* The EID that a node starts with is its CNA. */
+    char as_cna[UBT_PORT_TEXT];
+    if (strncasecmp(text, "eid:", 4) == 0 &&
+        snprintf(as_cna, sizeof as_cna, "cna:%s", text + 4) > 0)
+        text = as_cna;
+    struct ubt_port *planned;
+    const struct ubt_node *node = ubt_find_target(soft->plan, text, &planned, error);
+    *port = planned ? &soft->ports[ubt_port_index(planned)] : NULL;
+    return node ? &soft->nodes[node->index] : NULL;
+}
+
+static uint32_t setting(struct soft *soft, const struct soft_port *port, unsigned place)
+{
+    return (uint32_t)ubt_reg_get(read_port_register(soft, port, UBT_REG_OFFSET(place)), place);
+}
+
+static enum ubt_port_state state_of(struct soft *soft, const struct soft_port *port)
+{
+    const struct cable *cable = port->cable;
+    if (!cable || cable->faults.cut || cable->flapped_down)
+        return UBT_PORT_DOWN;
+    for (size_t i = 0; i < 2; i++)
+        if (cable->ends[i]->node->dead ||
+            setting(soft, cable->ends[i], REG(link_phy_link_ctrl2_link_disable)))
+            return UBT_PORT_DOWN;
+    if (setting(soft, cable->ends[0], REG(link_phy_link_ctrl1_phy_mode)) !=
+        setting(soft, cable->ends[1], REG(link_phy_link_ctrl1_phy_mode)))
+        return UBT_PORT_DOWN;
+    return cable->faults.stuck ? UBT_PORT_TRAINED : UBT_PORT_UP;
+}
+
+static void go_down(struct soft *soft, struct soft_port *port)
+{
+    if (port->state == UBT_PORT_UP) {
+        port->downs++;
+        port->last_down_ns = soft->now;
+        port->exit_info = EXIT_INFO_LOST_SIGNAL;
+        port->correctable |= ubt_reg_mask(REG(errors_correctable_status_block_align_unlock));
+        soft->routes_stale = true;
+    }
+    port->state = UBT_PORT_DOWN;
+    port->peer = NULL;
+}
+
+static void agree_on_speed(struct soft *soft, struct soft_port *port, const struct soft_port *far)
+{
+    const struct faults *faults = &port->cable->faults;
+    uint32_t tx = setting(soft, port, REG(link_phy_link_ctrl1_target_tx_width));
+    uint32_t rx = setting(soft, far, REG(link_phy_link_ctrl1_target_rx_width));
+    uint32_t own = setting(soft, port, REG(link_phy_link_ctrl1_target_link_speed));
+    uint32_t theirs = setting(soft, far, REG(link_phy_link_ctrl1_target_link_speed));
+    uint32_t width = MIN(MIN(port->max_width, far->max_width), MIN(tx, rx));
+    uint32_t rate = MIN(MIN(port->max_rate, far->max_rate), MIN(own, theirs));
+    if (faults->width && faults->width < width) {
+        width = faults->width;
+        port->correctable |= ubt_reg_mask(REG(errors_correctable_status_link_width_reduced));
+    }
+    if (faults->rate >= 0 && (uint32_t)faults->rate < rate) {
+        rate = (uint32_t)faults->rate;
+        port->correctable |= ubt_reg_mask(REG(errors_correctable_status_link_speed_reduced));
+    }
+    /* Widths, and the rate codes that PHY mode 2 defines, are powers of two. */
+    port->tx_width = (uint8_t)(1U << (31 - __builtin_clz(width | 1)));
+    port->rate = (uint8_t)(rate < 2 ? 0 : 1U << (31 - __builtin_clz(rate)));
+}
+
+void train(struct soft *soft, struct soft_port *port, bool bounce)
+{
+    struct soft_port *ends[] = {port, other_end(port)};
+    enum ubt_port_state state = state_of(soft, port);
+    bool was_up = port->state == UBT_PORT_UP && !bounce;
+    uint8_t old_width = port->tx_width;
+    for (size_t i = 0; i < 2 && ends[i]; i++)
+        settle(soft, ends[i]);
+    for (size_t i = 0; i < 2 && ends[i]; i++) {
+        if (bounce || state != UBT_PORT_UP)
+            go_down(soft, ends[i]);
+        if (state != UBT_PORT_DOWN && ends[!i])
+            agree_on_speed(soft, ends[i], ends[!i]);
+        if (state == UBT_PORT_UP && ends[i]->state != UBT_PORT_UP) {
+            ends[i]->ups++;
+            ends[i]->peer = ends[!i];
+            count(ends[i], UBT_COUNTER_phy_reinits, 1);
+            soft->routes_stale = true;
+        }
+        ends[i]->state = (uint8_t)state;
+    }
+    if (port->cable)
+        update_error_rates(port->cable);
+    if (state == UBT_PORT_UP && !was_up)
+        tap_link_up(soft, port);
+    else if (state == UBT_PORT_UP && port->tx_width != old_width)
+        tap_width_change(soft, port);
+}
+
+/* A flapping link goes down at the start of each period, and comes back soon after. */
+static void flap(struct soft *soft, struct cable *cable)
+{
+    int64_t now = soft->now;
+    int64_t period = cable->faults.flap_ns;
+    int64_t outage = MIN(period / 2, FLAP_DOWN_NS);
+    int64_t elapsed = now - cable->faults.flap_start;
+    uint64_t edges = 2 * (uint64_t)(elapsed / period) + 1 + (elapsed % period >= outage);
+    /* Nobody looked for a while. Whole periods in between only add to the history. */
+    uint64_t skipped = edges - cable->flap_edges > 4 ? (edges - cable->flap_edges - 2) / 2 : 0;
+    cable->flap_edges += 2 * skipped;
+    uint32_t downs = cable->ends[0]->downs;
+    for (; cable->flap_edges < edges; cable->flap_edges++) {
+        cable->flapped_down = cable->flap_edges % 2 == 0;
+        soft->now = cable->faults.flap_start + (int64_t)(cable->flap_edges / 2) * period +
+                    (cable->flapped_down ? 0 : outage);
+        train(soft, cable->ends[0], false);
+    }
+    for (size_t i = 0; i < 2 && cable->ends[0]->downs != downs; i++) {
+        cable->ends[i]->downs += (uint32_t)skipped;
+        cable->ends[i]->ups += (uint32_t)skipped;
+        count(cable->ends[i], UBT_COUNTER_phy_reinits, skipped);
+    }
+    soft->now = now;
+}
+
+void soft_tick(struct soft *soft)
+{
+    soft->now = MAX(clock_ns(CLOCK_MONOTONIC) + soft->clock_offset, soft->now + 1);
+    for (size_t i = 0; i < soft->flapping_count;) {
+        if (soft->flapping[i]->faults.flap_ns)
+            flap(soft, soft->flapping[i++]);
+        else
+            soft->flapping[i] = soft->flapping[--soft->flapping_count];
+    }
+}

@@ -1,0 +1,216 @@
+/* The software fabric's state. */
+#ifndef UBTOOLS_SOFT_MODEL_H
+#define UBTOOLS_SOFT_MODEL_H
+
+#include <ubtools/capture.h>
+
+#include "base/table.h"
+#include "soft/protocol.h"
+
+#include <limits.h>
+
+#define REG(name) UBT_REG_##name
+#define AT(name) UBT_REG_OFFSET(UBT_REG_##name)
+
+enum { NO_ISLAND = 0, INITIAL_CREDIT = 1024, CELL_FLITS = 8, RETRY_BUFFER = 4096 };
+
+struct faults {
+    bool cut, stuck;
+    uint8_t width; /* 0 for no limit */
+    int8_t rate;   /* a code; negative for no limit */
+    double ber, loss;
+    int64_t delay_ns;
+    int64_t flap_ns, flap_start;
+};
+
+struct cable {
+    struct soft_port *ends[2];
+    struct faults faults;
+    double usual_ber;
+    int32_t delay_ns;
+    bool flapped_down;
+    uint64_t flap_edges; /* so far */
+    /* What follows from the bit error rate. */
+    double failures_per_codeword, efficiency;
+};
+
+struct soft_port {
+    struct soft_node *node;
+    struct soft_port *peer;     /* while the link carries packets */
+    struct cable *cable, *home; /* the one plugged in, and the one that belongs here */
+    uint16_t number;
+    uint8_t max_width, max_rate;
+    uint8_t state; /* enum ubt_port_state */
+    uint8_t tx_width, rate;
+    bool counts_flit_errors;
+    uint32_t correctable, uncorrectable, exit_info;
+    float load, next_load; /* offered, in flits a second */
+    /* A counter is its total, plus its present rate times the time since `settled_ns`. */
+    int64_t settled_ns;
+    uint64_t *totals; /* NULL while all are zero */
+    uint32_t ups, downs;
+    int64_t last_down_ns;
+};
+
+struct soft_node {
+    const struct ubt_node *plan;
+    struct soft_port *ports;
+    uint32_t port_count;
+    uint32_t index;
+    struct ubt_guid guid; /* that it tells others */
+    uint16_t cna;
+    bool dead, hung;
+    bool entity_was_reset;
+    struct table written; /* registers that differ from their start-up values */
+    char firmware[FIRMWARE_TEXT];
+    /* Routing: 0 is the root's rank, and a link to a lower rank goes up. */
+    uint32_t rank, island;
+    uint16_t *distances; /* to this node, from each; NULL until needed */
+};
+
+enum pattern { LOAD_NONE, LOAD_UNIFORM, LOAD_RING, LOAD_ALL_TO_ALL, LOAD_INCAST };
+
+struct load {
+    enum pattern pattern;
+    double level;
+    uint32_t target;
+    bool pending;  /* it is being worked out, a few destinations at a time */
+    bool in_place; /* some load is */
+    uint32_t next_destination;
+    int64_t advanced_ns;
+};
+
+struct soft {
+    struct ubt_fabric *plan;
+    struct soft_node *nodes;
+    struct soft_port *ports;
+    struct cable *cables;
+    size_t cable_count;
+    uint32_t *by_cna; /* node index + 1, by the plan */
+    uint32_t highest_cna;
+    uint64_t seed;
+    int64_t now;          /* the real clock, as of this request */
+    int64_t clock_offset; /* from the monotonic clock to 1970 */
+    struct cable **flapping;
+    size_t flapping_count;
+
+    bool routes_stale, whole_mesh;
+    uint32_t *by_rank, *queue;
+    uint32_t *first_link, *neighbours; /* live links, as arrays */
+    size_t distance_bytes;
+
+    struct load load;
+    struct soft_session *sessions;
+    size_t tap_count;
+    struct ubt_capture_writer *capture;
+    struct ubt_error capture_error;
+};
+
+/* A packet on its way. */
+struct flight {
+    int64_t time_ps;
+    uint64_t order;
+    struct parcel {
+        struct soft_node *node;    /* where it arrives */
+        struct soft_port *ingress; /* NULL where it enters the fabric */
+        uint32_t length, hops;
+        uint8_t bytes[];
+    } * parcel;
+};
+
+struct tap {
+    struct soft_port *port; /* NULL if there is none */
+    enum ubt_form form;
+    struct buffer frames;
+    uint64_t dropped;
+    int64_t latest_ns;
+    uint32_t write_pointer[2], unacked[2]; /* of each direction's retry buffer */
+};
+
+struct soft_session {
+    struct soft *soft;
+    struct soft_session *next;
+    struct soft_node *home; /* NULL until it has said hello */
+    uint64_t seed;
+    int64_t now_ps;
+    int64_t epoch_ns;       /* the real time of its clock's zero, for captures */
+    struct flight *flights; /* a heap */
+    size_t flight_count, flight_bytes;
+    uint64_t next_order;
+    int64_t *busy_until; /* for each port; NULL until needed */
+    struct tap tap;
+};
+
+static inline struct soft_port *other_end(const struct soft_port *port)
+{
+    return port->cable ? port->cable->ends[port->cable->ends[0] == port] : NULL;
+}
+
+static inline bool soft_forwards(const struct soft_node *node)
+{
+    return ubt_forwards(node->plan);
+}
+
+/* model.c */
+/* Brings the clock and flapping links up to date. */
+void soft_tick(struct soft *soft);
+struct soft_node *soft_find(struct soft *soft, const char *text, struct soft_port **port,
+                            struct ubt_error *error);
+/* Works out a link's state anew. With `bounce` it goes down first. */
+void train(struct soft *soft, struct soft_port *port, bool bounce);
+
+/* counters.c */
+/* Call it before anything changes that a counter's rate depends on. */
+void settle(struct soft *soft, struct soft_port *port);
+void count(struct soft_port *port, enum ubt_counter_id id, uint64_t amount);
+void read_counters(const struct soft *soft, const struct soft_port *port,
+                   struct ubt_counters *reading);
+void clear_counter(struct soft *soft, struct soft_port *port, enum ubt_counter_id id);
+void update_error_rates(struct cable *cable);
+/* In flits a second. */
+double capacity_of(const struct soft_port *port);
+double offered_load(const struct soft_port *port);
+
+/* registers.c */
+uint32_t read_register(struct soft *soft, struct soft_node *node, uint64_t address);
+void write_register(struct soft *soft, struct soft_node *node, uint64_t address, uint32_t value,
+                    uint32_t mask);
+void forget_writes(struct soft_node *node, uint64_t from, uint64_t to);
+uint32_t read_port_register(struct soft *soft, const struct soft_port *port, uint32_t offset);
+
+/* routing.c */
+void refresh_routes(struct soft *soft);
+/* One dword of the entry that the fabric manager would write. */
+uint32_t planned_route(struct soft *soft, const struct soft_node *node, uint32_t cna,
+                       uint32_t word);
+/* The ports that the node's table gives for a CNA. `ports` has room for all of the node's. */
+size_t route_ports(struct soft *soft, struct soft_node *node, uint32_t cna, uint16_t *ports);
+/* All nodes from which `to` can be reached, farthest first; NULL if memory ran out. */
+const uint32_t *nodes_toward(struct soft *soft, struct soft_node *to, size_t *count);
+int load_ns3_routes(struct soft *soft, const char *folder, struct ubt_error *error);
+
+/* agent.c: writes a node's answer to a management request, and returns its length, or 0. */
+size_t answer_management(struct soft *soft, struct soft_node *node,
+                         const struct ubt_packet *request, uint8_t *answer);
+
+/* packets.c */
+int run_packets(struct soft_session *session, struct reading_head body, struct buffer *reply,
+                struct ubt_error *error);
+void drop_flights(struct soft_session *session);
+
+/* tap.c */
+void tap_packet(struct soft_session *sender, const struct parcel *parcel);
+void tap_link_up(struct soft *soft, const struct soft_port *port);
+void tap_width_change(struct soft *soft, const struct soft_port *port);
+
+/* faults.c */
+int apply_faults(struct soft *soft, const char *target, struct reading_head words,
+                 struct ubt_error *error);
+
+/* load.c */
+int set_load(struct soft *soft, const char *pattern, const char *level, const char *target,
+             struct ubt_error *error);
+/* Does a few hundredths of a second's work, if the load is pending. */
+void advance_load(struct soft *soft);
+
+#endif

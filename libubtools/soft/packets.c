@@ -1,0 +1,318 @@
+/* Packets on their way, hop by hop, in a client's simulated time. */
+#include <ubtools/topology.h>
+
+#include "base/array.h"
+#include "base/random.h"
+#include "fabric/messages.h"
+#include "soft/model.h"
+
+#include <math.h>
+
+enum {
+    PS_PER_NS = 1000,
+    FORWARD_NS = 100,
+    MANAGEMENT_NS = 2000,
+    MARKING_QUEUE_NS = 4000,
+    MOST_PACKET_HOPS = 512, /* the wire has no hop limit, but a simulation must end */
+    MOST_FLIGHT_BYTES = 64 << 20,
+    MOST_STEPS_A_RUN = 100000,
+    NTH = UBT_SIZE_lph,
+    SCAN_HEADER = NTH + UBT_SIZE_nth16 + 4,
+    FECN_NONE = 2,
+    FECN_LIGHT = 1,
+};
+
+#define LATEST_NS (INT64_MAX / PS_PER_NS / 4)
+
+static bool is_earlier(const struct flight *a, const struct flight *b)
+{
+    return a->time_ps != b->time_ps ? a->time_ps < b->time_ps : a->order < b->order;
+}
+
+static void discard(struct soft_session *session, struct parcel *parcel)
+{
+    session->flight_bytes -= sizeof *parcel + parcel->length;
+    free(parcel);
+}
+
+static void schedule(struct soft_session *session, struct parcel *parcel, int64_t time_ps)
+{
+    struct flight flight = {MIN(time_ps, LATEST_NS * PS_PER_NS), session->next_order++, parcel};
+    if (!PUSH(session->flights, session->flight_count)) {
+        discard(session, parcel);
+        return;
+    }
+    size_t at = session->flight_count - 1;
+    for (; at && is_earlier(&flight, &session->flights[(at - 1) / 2]); at = (at - 1) / 2)
+        session->flights[at] = session->flights[(at - 1) / 2];
+    session->flights[at] = flight;
+}
+
+static struct flight take_earliest(struct soft_session *session)
+{
+    struct flight *heap = session->flights;
+    struct flight earliest = heap[0];
+    struct flight last = heap[--session->flight_count];
+    size_t at = 0;
+    for (size_t child; (child = 2 * at + 1) < session->flight_count; at = child) {
+        child += child + 1 < session->flight_count && is_earlier(&heap[child + 1], &heap[child]);
+        if (!is_earlier(&heap[child], &last))
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = last;
+    return earliest;
+}
+
+void drop_flights(struct soft_session *session)
+{
+    while (session->flight_count)
+        discard(session, session->flights[--session->flight_count].parcel);
+}
+
+static bool launch(struct soft_session *session, struct soft_node *node, const uint8_t *bytes,
+                   size_t length, int64_t time_ps)
+{
+    struct parcel *parcel =
+        session->flight_bytes < MOST_FLIGHT_BYTES ? malloc(sizeof *parcel + length) : NULL;
+    if (!parcel)
+        return false;
+    *parcel = (struct parcel){node, .length = (uint32_t)length};
+    memcpy(parcel->bytes, bytes, length);
+    session->flight_bytes += sizeof *parcel + length;
+    schedule(session, parcel, time_ps);
+    return true;
+}
+
+static unsigned cfg_of(const uint8_t *bytes)
+{
+    return ubt_get32(bytes, UBT_lph_cfg);
+}
+
+static bool is_enumeration(const uint8_t *bytes)
+{
+    return cfg_of(bytes) == UBT_CFG_CNA16 &&
+           ubt_get(bytes + NTH, UBT_nth16_nlp) == UBT_NTH_ENUMERATION;
+}
+
+/* A field that both CNA headers have. */
+#define NTH_GET(bytes, field)                                                                      \
+    (cfg_of(bytes) == UBT_CFG_CNA24 ? ubt_get32((bytes) + NTH, UBT_nth24_##field)                  \
+                                    : ubt_get32((bytes) + NTH, UBT_nth16_##field))
+
+static unsigned flits_of(const struct parcel *parcel)
+{
+    return ubt_plength_flits(ubt_get32(parcel->bytes, UBT_lph_plength));
+}
+
+static void mark_congested(struct parcel *parcel)
+{
+    uint8_t *cci =
+        parcel->bytes + NTH +
+        UBT_PLACE_BYTE(cfg_of(parcel->bytes) == UBT_CFG_CNA24 ? UBT_nth24_cci : UBT_nth16_cci);
+    if (ubt_get(cci, UBT_cci_fecn_mode) == UBT_CCI_FECN &&
+        ubt_get(cci, UBT_cci_fecn_fecn) == FECN_NONE)
+        ubt_set(cci, UBT_cci_fecn_fecn, FECN_LIGHT);
+}
+
+/* Links are lossless, so a packet waits its turn. It shares the link with the background load. */
+static void transmit(struct soft_session *session, struct parcel *parcel, struct soft_port *port)
+{
+    int64_t *busy_until = &session->busy_until[port - session->soft->ports];
+    int32_t forward_ns = port->node->plan->facts[UBT_FORWARD_NS];
+    int64_t ready = session->now_ps + (!parcel->ingress ? 0
+                                       : forward_ns < 0 ? FORWARD_NS
+                                                        : forward_ns) *
+                                          (int64_t)PS_PER_NS;
+    double capacity = capacity_of(port);
+    double share = fmax(capacity - offered_load(port), capacity / 20);
+    if (parcel->ingress && *busy_until - ready > (int64_t)MARKING_QUEUE_NS * PS_PER_NS)
+        mark_congested(parcel);
+    *busy_until = MIN(MAX(*busy_until, ready) + llround(flits_of(parcel) * 1e12 / share),
+                      LATEST_NS * PS_PER_NS);
+    count(port, UBT_COUNTER_tx_packets, 1);
+    count(port, UBT_COUNTER_tx_flits, flits_of(parcel));
+    parcel->node = port->peer->node;
+    parcel->ingress = port->peer;
+    schedule(session, parcel,
+             *busy_until + (port->cable->delay_ns + port->cable->faults.delay_ns) * PS_PER_NS);
+}
+
+static void record(struct soft_session *session, const uint8_t *bytes, uint32_t length,
+                   int64_t time_ns, enum ubt_direction direction)
+{
+    struct soft *soft = session->soft;
+    if (soft->capture && !soft->capture_error.code)
+        ubt_capture_write_native(soft->capture,
+                                 &(struct ubt_frame){bytes, length, length, UBT_FORM_PACKET},
+                                 session->epoch_ns + time_ns, direction, &soft->capture_error);
+}
+
+static bool is_management_request(const struct ubt_packet *packet)
+{
+    const uint8_t *pdu = packet->headers.management;
+    return pdu && (packet->headers.tah ? !ubt_get(pdu, UBT_mgmtetah_rsp)
+                                       : ubt_get(pdu, UBT_scan_request_opcode) != SCAN_RESPONSE);
+}
+
+/* The node answers management requests itself. All else is for the client's software on that node.
+ */
+static void deliver(struct soft_session *session, const struct parcel *parcel, struct buffer *reply)
+{
+    if (cfg_of(parcel->bytes) == UBT_CFG_CNA16) {
+        struct ubt_packet packet;
+        ubt_decode(
+            &packet,
+            &(struct ubt_frame){parcel->bytes, parcel->length, parcel->length, UBT_FORM_PACKET},
+            &(struct ubt_decode_options){0});
+        if (is_management_request(&packet)) {
+            uint8_t answer[MESSAGE_BYTES];
+            size_t length = answer_management(session->soft, parcel->node, &packet, answer);
+            if (length)
+                launch(session, parcel->node, answer, length,
+                       session->now_ps + (int64_t)MANAGEMENT_NS * PS_PER_NS);
+            return;
+        }
+    }
+    struct soft_packet header = {howmany(session->now_ps, PS_PER_NS), parcel->length};
+    buffer_add(reply, &header, sizeof header);
+    buffer_add(reply, parcel->bytes, parcel->length);
+    record(session, parcel->bytes, parcel->length, header.time_ns, UBT_RECEIVED);
+}
+
+enum { HERE = -1, NOWHERE = -2 };
+
+static int port_by_path(struct parcel *parcel)
+{
+    uint8_t *header = parcel->bytes + SCAN_HEADER;
+    unsigned type = ubt_get32(header, UBT_scan_header_type);
+    unsigned hops = ubt_get32(header, UBT_scan_header_hops);
+    unsigned step = ubt_get32(header, UBT_scan_header_step) + (parcel->ingress != NULL);
+    size_t size = ubt_path_size(type, hops);
+    if (step > hops || (hops && !size) ||
+        SCAN_HEADER + UBT_SIZE_scan_header + size > parcel->length)
+        return NOWHERE;
+    ubt_set(header, UBT_scan_header_step, step);
+    return step == hops ? HERE
+                        : (int)ubt_get(header + UBT_SIZE_scan_header, ubt_path_place(type, step));
+}
+
+static int port_by_route(struct soft_session *session, const struct parcel *parcel)
+{
+    struct soft_node *node = parcel->node;
+    uint32_t destination = NTH_GET(parcel->bytes, dcna);
+    if (destination == node->cna || (!destination && !parcel->ingress))
+        return HERE;
+    uint16_t ports[UBT_MAX_PLANNED_PORTS];
+    size_t choices = route_ports(session->soft, node, destination, ports);
+    uint64_t flow = (uint64_t)NTH_GET(parcel->bytes, scna) << 32 | destination << 8 |
+                    NTH_GET(parcel->bytes, lbf);
+    uint64_t seed = ubt_get(parcel->bytes, UBT_lph_rt) & UBT_RT_PER_PACKET
+                        ? random_next(&session->seed)
+                        : hash_mix(hash_mix(session->soft->seed, flow), node->index);
+    return choices ? ports[random_below(&seed, (uint32_t)choices)] : NOWHERE;
+}
+
+/* Returns whether the packet got across the link that it arrives on. */
+static bool receive(struct soft_session *session, const struct parcel *parcel)
+{
+    struct soft_port *port = parcel->ingress;
+    if (!port->peer)
+        return false;
+    if (session->soft->tap_count)
+        tap_packet(session, parcel);
+    count(port, UBT_COUNTER_rx_packets, 1);
+    count(port, UBT_COUNTER_rx_flits, flits_of(parcel));
+    if (port->cable->faults.loss == 0 ||
+        random_fraction(&session->seed) >= port->cable->faults.loss)
+        return true;
+    count(port, UBT_COUNTER_rx_error_drops, 1);
+    return false;
+}
+
+static void step(struct soft_session *session, struct parcel *parcel, struct buffer *reply)
+{
+    struct soft_node *node = parcel->node;
+    if (!node->dead && (!parcel->ingress || receive(session, parcel))) {
+        int egress =
+            is_enumeration(parcel->bytes) ? port_by_path(parcel) : port_by_route(session, parcel);
+        if (egress == HERE) {
+            deliver(session, parcel, reply);
+        } else if (egress >= 0 && (uint32_t)egress < node->port_count && node->ports[egress].peer &&
+                   (!parcel->ingress || soft_forwards(node)) && parcel->hops++ < MOST_PACKET_HOPS) {
+            transmit(session, parcel, &node->ports[egress]);
+            return;
+        } else if (parcel->ingress) {
+            count(parcel->ingress,
+                  egress == NOWHERE ? UBT_COUNTER_route_errors : UBT_COUNTER_forwarding_drops, 1);
+        }
+    }
+    discard(session, parcel);
+}
+
+static int take_in(struct soft_session *session, struct reading_head *body, struct ubt_error *error)
+{
+    struct soft *soft = session->soft;
+    struct soft_packet header;
+    const uint8_t *bytes =
+        take_bytes(body, &header, sizeof header) ? skip_bytes(body, header.length) : NULL;
+    if (!bytes || header.length < SCAN_HEADER + UBT_SIZE_scan_header ||
+        (int)ubt_get(bytes, UBT_lph_plength) !=
+            ubt_plength_encode(header.length - UBT_SIZE_lph, UBT_CRC_MODE) ||
+        (cfg_of(bytes) != UBT_CFG_CNA16 && cfg_of(bytes) != UBT_CFG_CNA24 &&
+         cfg_of(bytes) != UBT_CFG_MEMORY))
+        return ubt_fail(error, UBT_ERR_INVALID,
+                        "soft-ub carries whole packets with a CNA header only");
+    uint32_t source = NTH_GET(bytes, scna);
+    struct soft_node *node =
+        source != session->home->cna && source <= soft->highest_cna && soft->by_cna[source]
+            ? &soft->nodes[soft->by_cna[source] - 1]
+            : session->home;
+    int64_t time_ps = MAX(MIN(MAX(header.time_ns, 0), LATEST_NS) * PS_PER_NS, session->now_ps);
+    record(session, bytes, header.length, time_ps / PS_PER_NS, UBT_SENT);
+    return launch(session, node, bytes, header.length, time_ps)
+               ? 0
+               : ubt_fail(error, UBT_ERR_LIMIT, "too many packets are on their way");
+}
+
+int run_packets(struct soft_session *session, struct reading_head body, struct buffer *reply,
+                struct ubt_error *error)
+{
+    struct soft *soft = session->soft;
+    struct soft_run run;
+    if (!take_bytes(&body, &run, sizeof run))
+        return ubt_fail(error, UBT_ERR_INVALID, "the request is too short");
+    if (!session->busy_until &&
+        !(session->busy_until = calloc(soft->plan->port_count, sizeof(int64_t))))
+        return ubt_fail_memory(error);
+    /* A client that has paused finds the real clock has gone on. */
+    if (!session->flight_count && run.until_ns >= LATEST_NS)
+        session->epoch_ns = MAX(session->epoch_ns, soft->now - session->now_ps / PS_PER_NS);
+    while (body.left)
+        if (take_in(session, &body, error) < 0)
+            return -1;
+
+    size_t start = reply->size;
+    buffer_add(reply, &run, sizeof run);
+    int64_t until = MIN(MAX(run.until_ns, 0), LATEST_NS) * PS_PER_NS;
+    bool cut_short = false;
+    for (size_t steps = 0; session->flight_count && session->flights[0].time_ps <= until; steps++) {
+        /* Other clients get their turn, also while routes are being worked out. */
+        if ((cut_short =
+                 steps == MOST_STEPS_A_RUN || reply->size > LARGEST_REQUEST ||
+                 (steps % 256 == 255 &&
+                  clock_ns(CLOCK_MONOTONIC) + soft->clock_offset - soft->now > 100 * NS_PER_MS)))
+            break;
+        struct flight flight = take_earliest(session);
+        session->now_ps = flight.time_ps;
+        step(session, flight.parcel, reply);
+        if (reply->size > start + sizeof run)
+            until = MIN(until, session->now_ps + MIN(MAX(run.grace_ns, 0), LATEST_NS) * PS_PER_NS);
+    }
+    if (!cut_short && until < LATEST_NS * PS_PER_NS)
+        session->now_ps = MAX(session->now_ps, until);
+    run = (struct soft_run){session->now_ps / PS_PER_NS, 0, session->flight_count};
+    if (!reply->failed)
+        memcpy(reply->data + start, &run, sizeof run);
+    return 0;
+}

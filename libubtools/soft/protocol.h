@@ -1,0 +1,83 @@
+/*
+ * What a tool and soft-ub say to each other, in one process or over the socket. A message is a
+ * header and a body; each request gets one reply. Beside packets, a tool gets only what a host's
+ * kernel and firmware would give it.
+ */
+#ifndef UBTOOLS_SOFT_PROTOCOL_H
+#define UBTOOLS_SOFT_PROTOCOL_H
+
+#include <ubtools/fabric.h>
+
+#include "base/buffer.h"
+
+#include <sys/un.h>
+
+enum {
+    SOFT_VERSION = 1,
+    LARGEST_REQUEST = 4 << 20,
+    LARGEST_REPLY = 64 << 20,
+    MOST_DWORDS_A_READ = 1 << 18,
+    MOST_ROUTE_DWORDS_A_READ = 1024, /* each may take a search of the whole fabric */
+    FIRMWARE_TEXT = 32,
+};
+
+enum request {
+    /* uint32 version, then the node to attach at, or nothing. Comes first. */
+    SOFT_HELLO = 0x55420001,
+    /* -> for each node a GUID and a name with its terminator */
+    SOFT_NAMES,
+    /* struct soft_run, then struct soft_packet and its bytes for each -> the same */
+    SOFT_PACKETS,
+    /* a GUID, then struct ubt_span for each -> a uint32 for each dword */
+    SOFT_READ,
+    /* a GUID -> its firmware's version in FIRMWARE_TEXT bytes */
+    SOFT_FIRMWARE,
+    /* a GUID -> struct ubt_counters for each port */
+    SOFT_COUNTERS,
+    /* a GUID and a uint32 port -> struct ubt_lanes */
+    SOFT_LANES,
+    /* Those below are the operator's. Words are separated by their terminators. */
+    SOFT_FAULT,  /* a port or node, and faults */
+    SOFT_LOAD,   /* a pattern, a level in percent and a target -> uint32, 1 until it is in place */
+    SOFT_TAP,    /* a form's name and a port */
+    SOFT_TAPPED, /* -> uint64 frames dropped, then struct soft_packet and its bytes for each */
+};
+
+struct soft_header {
+    uint32_t size; /* of the body */
+    uint32_t
+        kind; /* enum request; in a reply, enum ubt_error_code, and a failure's body is its text */
+};
+
+/*
+ * Each client has its own simulated clock. A run ends at `until_ns`, when nothing is left on the
+ * way, or `grace_ns` after the first packet has come back. The reply gives the time reached.
+ */
+struct soft_run {
+    int64_t until_ns;
+    int64_t grace_ns;
+    uint64_t on_the_way; /* in the reply */
+};
+
+/* A packet enters at the node that has its SCNA, or at the client's own if it has none. */
+struct soft_packet {
+    int64_t time_ns;
+    uint32_t length;
+    uint32_t direction; /* of a tapped frame */
+};
+
+int soft_socket_address(const char *path, struct sockaddr_un *address, struct ubt_error *error);
+
+struct soft;
+struct soft_session;
+struct ubt_soft_options;
+
+struct soft *soft_new(const struct ubt_soft_options *options, struct ubt_error *error);
+void soft_free(struct soft *soft);
+struct soft_session *session_new(struct soft *soft);
+void session_free(struct soft_session *session);
+/* Appends the reply, header and all. */
+void session_serve(struct soft_session *session, uint32_t kind, struct reading_head body,
+                   struct buffer *reply);
+
+#endif

@@ -1,0 +1,212 @@
+/* Serving one client's requests. */
+#include "soft/model.h"
+
+#include <stdio.h>
+
+struct soft_session *session_new(struct soft *soft)
+{
+    struct soft_session *session = calloc(1, sizeof *session);
+    if (session) {
+        *session =
+            (struct soft_session){soft, soft->sessions, .seed = soft->seed, .epoch_ns = soft->now};
+        soft->sessions = session;
+    }
+    return session;
+}
+
+void session_free(struct soft_session *session)
+{
+    if (!session)
+        return;
+    struct soft_session **link = &session->soft->sessions;
+    while (*link != session)
+        link = &(*link)->next;
+    *link = session->next;
+    session->soft->tap_count -= session->tap.port != NULL;
+    drop_flights(session);
+    free(session->flights);
+    free(session->busy_until);
+    free(session->tap.frames.data);
+    free(session);
+}
+
+static int bad_request(struct ubt_error *error)
+{
+    return ubt_fail(error, UBT_ERR_INVALID, "soft-ub cannot follow this request");
+}
+
+static int greet(struct soft_session *session, struct reading_head body, struct ubt_error *error)
+{
+    uint32_t version = 0;
+    struct soft_port *port;
+    if (!take_bytes(&body, &version, sizeof version) || version != SOFT_VERSION)
+        return ubt_fail(error, UBT_ERR_UNSUPPORTED,
+                        "soft-ub is of another version than this tool; start it again");
+    const char *name = take_word(&body);
+    session->home = name ? soft_find(session->soft, name, &port, error) : session->soft->nodes;
+    session->epoch_ns = session->soft->now;
+    return session->home ? 0 : -1;
+}
+
+static void list_names(const struct soft *soft, struct buffer *reply)
+{
+    for (size_t i = 0; i < soft->plan->node_count; i++) {
+        const struct ubt_node *node = soft->plan->nodes[i];
+        buffer_add(reply, &node->guid, sizeof node->guid);
+        buffer_add(reply, node->name, strlen(node->name) + 1);
+    }
+}
+
+/* As on a host, a node can be read only while management messages can reach it. */
+static struct soft_node *reach(struct soft_session *session, struct reading_head *body,
+                               struct ubt_error *error)
+{
+    struct soft *soft = session->soft;
+    struct ubt_guid guid = {0};
+    take_bytes(body, &guid, sizeof guid);
+    const struct ubt_node *planned = ubt_node_by_guid(soft->plan, guid);
+    struct soft_node *node = planned ? &soft->nodes[planned->index] : NULL;
+    refresh_routes(soft);
+    if (node && !node->dead && !node->hung && node->island == session->home->island)
+        return node;
+    ubt_fail(error, UBT_ERR_TIMEOUT, "%s does not answer", planned ? planned->name : "the node");
+    return NULL;
+}
+
+static int read_spans(struct soft *soft, struct soft_node *node, struct reading_head body,
+                      struct buffer *reply, struct ubt_error *error)
+{
+    uint64_t all = 0;
+    uint64_t routes = 0;
+    for (struct ubt_span span; take_bytes(&body, &span, sizeof span);) {
+        all += span.dwords;
+        if (span.address % 4 ||
+            span.address > UBT_CONFIG_END - 4 * (uint64_t)MIN(span.dwords, MOST_DWORDS_A_READ))
+            return bad_request(error);
+        routes += span.address + 4 * (uint64_t)span.dwords > UBT_ROUTES_BASE ? span.dwords : 0;
+        if (all > MOST_DWORDS_A_READ || routes > MOST_ROUTE_DWORDS_A_READ)
+            return bad_request(error);
+        for (uint32_t i = 0; i < span.dwords; i++) {
+            uint32_t value = read_register(soft, node, span.address + 4 * (uint64_t)i);
+            buffer_add(reply, &value, sizeof value);
+        }
+    }
+    return 0;
+}
+
+static int serve_node(struct soft_session *session, uint32_t kind, struct reading_head body,
+                      struct buffer *reply, struct ubt_error *error)
+{
+    struct soft *soft = session->soft;
+    struct soft_node *node = reach(session, &body, error);
+    struct ubt_counters reading;
+    uint32_t port;
+    if (!node)
+        return -1;
+    if (kind == SOFT_READ)
+        return read_spans(soft, node, body, reply, error);
+    if (kind == SOFT_FIRMWARE) {
+        char version[FIRMWARE_TEXT] = "B0001_0000";
+        buffer_add(reply, *node->firmware ? node->firmware : version, sizeof version);
+    } else if (kind == SOFT_COUNTERS) {
+        for (port = 0; port < node->port_count; port++) {
+            read_counters(soft, &node->ports[port], &reading);
+            buffer_add(reply, &reading, sizeof reading);
+        }
+    } else {
+        if (!take_bytes(&body, &port, sizeof port) || port >= node->port_count)
+            return bad_request(error);
+        /* All traffic is on VL0. */
+        read_counters(soft, &node->ports[port], &reading);
+        struct ubt_lanes lanes = {{reading.values[UBT_COUNTER_tx_packets]},
+                                  {reading.values[UBT_COUNTER_rx_packets]}};
+        for (size_t vl = 0; vl < 8 && node->ports[port].peer; vl++)
+            lanes.credits[vl] =
+                vl ? INITIAL_CREDIT : (uint32_t)reading.values[UBT_COUNTER_least_credit];
+        buffer_add(reply, &lanes, sizeof lanes);
+    }
+    return 0;
+}
+
+static int begin_tap(struct soft_session *session, struct reading_head body,
+                     struct ubt_error *error)
+{
+    const char *form = take_word(&body);
+    const char *name = take_word(&body);
+    if (!name || session->tap.port)
+        return bad_request(error);
+    if (!soft_find(session->soft, name, &session->tap.port, error))
+        return -1;
+    if (!session->tap.port)
+        return ubt_fail(error, UBT_ERR_INVALID, "a link is given as NODE:PORT, such as %s:0", name);
+    session->tap.form =
+        strcmp(form, ubt_form_name(UBT_FORM_PACKET)) == 0 ? UBT_FORM_PACKET : UBT_FORM_FLITS;
+    session->soft->tap_count++;
+    return 0;
+}
+
+static int serve_load(struct soft *soft, struct reading_head body, struct buffer *reply,
+                      struct ubt_error *error)
+{
+    const char *pattern = take_word(&body);
+    const char *level = take_word(&body);
+    const char *target = take_word(&body);
+    if (target && set_load(soft, pattern, level, target, error) < 0)
+        return -1;
+    advance_load(soft);
+    uint32_t pending = soft->load.pending;
+    buffer_add(reply, &pending, sizeof pending);
+    return 0;
+}
+
+static int dispatch(struct soft_session *session, uint32_t kind, struct reading_head body,
+                    struct buffer *reply, struct ubt_error *error)
+{
+    const char *target;
+    if (kind == SOFT_HELLO)
+        return greet(session, body, error);
+    switch (session->home ? kind : 0) {
+    case SOFT_NAMES:
+        list_names(session->soft, reply);
+        return 0;
+    case SOFT_PACKETS:
+        return run_packets(session, body, reply, error);
+    case SOFT_READ:
+    case SOFT_FIRMWARE:
+    case SOFT_COUNTERS:
+    case SOFT_LANES:
+        return serve_node(session, kind, body, reply, error);
+    case SOFT_FAULT:
+        target = body.left < 4096 ? take_word(&body) : NULL;
+        return target ? apply_faults(session->soft, target, body, error) : bad_request(error);
+    case SOFT_LOAD:
+        return serve_load(session->soft, body, reply, error);
+    case SOFT_TAP:
+        return begin_tap(session, body, error);
+    case SOFT_TAPPED:
+        buffer_add(reply, &session->tap.dropped, sizeof session->tap.dropped);
+        buffer_add(reply, session->tap.frames.data, session->tap.frames.size);
+        session->tap.frames.size = 0;
+        return 0;
+    default:
+        return bad_request(error);
+    }
+}
+
+void session_serve(struct soft_session *session, uint32_t kind, struct reading_head body,
+                   struct buffer *reply)
+{
+    struct soft_header header = {0};
+    struct ubt_error error = {0};
+    size_t start = reply->size;
+    buffer_add(reply, &header, sizeof header);
+    soft_tick(session->soft);
+    if (dispatch(session, kind, body, reply, &error) < 0 && !reply->failed) {
+        reply->size = start + sizeof header;
+        buffer_add(reply, error.message, strlen(error.message) + 1);
+        header.kind = error.code;
+    }
+    header.size = (uint32_t)(reply->size - start - sizeof header);
+    if (!reply->failed)
+        memcpy(reply->data + start, &header, sizeof header);
+}

@@ -1,0 +1,311 @@
+/* A capture as a source: what its management packets show of a fabric, and counts of its traffic.
+ */
+#include <ubtools/capture.h>
+#include <ubtools/census.h>
+#include <ubtools/parse.h>
+
+#include "fabric/messages.h"
+#include "source/ops.h"
+#include "source/pages.h"
+
+enum { MOST_PAGES = 1 << 18, MOST_TALKERS = 1 << 16 };
+
+/* An address that sent or got packets. */
+struct talker {
+    struct table_entry entry;
+    struct ubt_address address;
+    struct ubt_readings readings;
+    struct ubt_lanes lanes;
+};
+
+struct capture_source {
+    struct ubt_source base;
+    struct ubt_capture *capture;
+    struct ubt_decode_options options;
+    struct ubt_analysis *analysis;
+    struct ubt_fabric *enumerated;
+    struct table talkers;
+    struct pages pages; /* by CNA */
+    struct ubt_census census;
+    struct ubt_record record;
+    bool has_record, replaying, ended;
+    int64_t elapsed_ns, previous_ns; /* of the replay */
+    struct ubt_packet packet;
+};
+
+static struct capture_source *own(struct ubt_source *source)
+{
+    return (struct capture_source *)source;
+}
+
+static int32_t cna_of(const struct ubt_address *address)
+{
+    if (address->family != UBT_CNA16 && address->family != UBT_CNA24)
+        return UBT_UNKNOWN;
+    return (int32_t)(load_be32(address->bytes) >> (address->family == UBT_CNA16 ? 16 : 8));
+}
+
+static struct ubt_guid key_of(int32_t cna)
+{
+    return (struct ubt_guid){.low = (uint64_t)cna};
+}
+
+static int take_register(struct capture_source *source, const struct ubt_verdict *verdict,
+                         struct ubt_error *error)
+{
+    const struct ubt_packet *packet = &source->packet;
+    struct ubt_register_access access;
+    if (!ubt_register_access(packet, verdict, &access))
+        return 0;
+    const uint8_t *request =
+        ubt_layer_bytes(packet, ubt_find_layer(packet, UBT_HDR_config_request));
+    /* A write makes the old value unknown, and does not say what the register took. */
+    if (request ? !access.is_write : access.value < 0 || !verdict->is_primary)
+        return 0;
+    struct ubt_guid key = key_of(cna_of(request ? &packet->destination : &packet->source));
+    struct page *page = find_page(&source->pages, key, access.address);
+    if (!page && table_count(&source->pages.places) < MOST_PAGES &&
+        (!(page = new_page(&source->pages, PAGE_DWORDS)) ||
+         !place_page(&source->pages, key, access.address, page)))
+        return ubt_fail_memory(error);
+    if (page)
+        page->dwords[access.address / 4 % PAGE_DWORDS] = request ? UBT_UNKNOWN : access.value;
+    return 0;
+}
+
+static void count_traffic(struct capture_source *source, const struct ubt_address *address,
+                          bool sent)
+{
+    static const enum ubt_counter_id counted[] = {UBT_COUNTER_tx_packets, UBT_COUNTER_rx_packets,
+                                                  UBT_COUNTER_tx_flits, UBT_COUNTER_rx_flits,
+                                                  UBT_COUNTER_crc_errors};
+    const struct ubt_packet *packet = &source->packet;
+    struct ubt_address key =
+        cna_of(address) < 0 ? *address : ubt_cna_address((uint32_t)cna_of(address));
+    if (!key.family || key.family == UBT_GUID || cna_of(address) == 0)
+        return;
+    struct talker *talker = table_find(&source->talkers, &key, sizeof key);
+    if (!talker && table_count(&source->talkers) < MOST_TALKERS &&
+        (talker = TABLE_NEW(&source->talkers, struct talker, address, &key))) {
+        for (size_t i = 0; i < COUNT_OF(counted); i++)
+            ubt_set_counter(&talker->readings.latest, counted[i], 0);
+        talker->readings.before = talker->readings.latest;
+    }
+    if (!talker)
+        return;
+    uint64_t *values = talker->readings.latest.values;
+    values[sent ? UBT_COUNTER_tx_packets : UBT_COUNTER_rx_packets]++;
+    values[sent ? UBT_COUNTER_tx_flits : UBT_COUNTER_rx_flits] +=
+        howmany(packet->length + UBT_SIZE_bcrc, UBT_FLIT);
+    values[UBT_COUNTER_crc_errors] +=
+        !sent && (packet->icrc == UBT_CRC_BAD || packet->bcrc == UBT_CRC_BAD);
+    (sent ? talker->lanes.tx_packets
+          : talker->lanes
+                .rx_packets)[packet->headers.lph ? ubt_get(packet->headers.lph, UBT_lph_vl) : 0]++;
+}
+
+static int take_record(struct capture_source *source, struct ubt_error *error)
+{
+    struct ubt_packet *packet = &source->packet;
+    struct ubt_unwrapped unwrapped;
+    struct ubt_verdict verdict;
+    unsigned slices;
+    if (!ubt_unwrap(&source->record, source->options.udp_port, &unwrapped)) {
+        ubt_census_add(&source->census, &source->record, &unwrapped);
+        return 0;
+    }
+    ubt_analyse(source->analysis, &source->record, &unwrapped, &source->options, packet, &verdict);
+    if (ubt_has_note(packet, UBT_NOTE_ns3))
+        return ubt_fail(error, UBT_ERR_INVALID,
+                        "this looks like a capture from the ns-3-ub simulator; give --dialect ns3");
+    if (ubt_has_mark(&verdict, UBT_MARK_copy))
+        return 0;
+    count_traffic(source, &packet->source, true);
+    count_traffic(source, &packet->destination, false);
+    const uint8_t *pdu = packet->headers.management;
+    if (!pdu || packet->malformed || packet->bcrc == UBT_CRC_BAD ||
+        (packet->headers.tah && packet->icrc == UBT_CRC_BAD))
+        return 0;
+    if (packet->headers.tah)
+        return take_register(source, &verdict, error);
+    if (ubt_get(pdu, UBT_scan_response_opcode) != SCAN_RESPONSE ||
+        ubt_get(pdu, UBT_scan_response_status) ||
+        (ubt_get(pdu, UBT_scan_response_cmd) == UBT_SCAN_CNA_QUERY && !verdict.is_primary))
+        return 0;
+    return absorb_scan_response(source->enumerated, packet, &slices, error);
+}
+
+static int read_until(struct capture_source *source, int64_t elapsed_ns, struct ubt_error *error)
+{
+    const struct ubt_totals *totals = ubt_analysis_totals(source->analysis);
+    for (; !source->ended; source->has_record = false) {
+        enum ubt_capture_result result =
+            source->has_record ? UBT_CAPTURE_RECORD
+                               : ubt_capture_next(source->capture, &source->record, error);
+        if (result == UBT_CAPTURE_FAILED)
+            return -1;
+        if (result == UBT_CAPTURE_END) {
+            source->ended = true;
+            ubt_analysis_finish(source->analysis);
+            break;
+        }
+        source->has_record = true;
+        if (totals->counts.frames && source->record.time_ns - totals->first_ns > elapsed_ns)
+            return 1;
+        if (take_record(source, error) < 0)
+            return -1;
+    }
+    if (totals->counts.frames)
+        return 0;
+    char buffer[300];
+    struct ubt_text text = UBT_TEXT(buffer);
+    ubt_text_census(&text, &source->census);
+    return ubt_fail(error, UBT_ERR_INVALID, "the capture has no UB in its %s", buffer);
+}
+
+static struct ubt_guid guid_in_registers(const struct capture_source *source, int32_t cna)
+{
+    int64_t dwords[4];
+    struct ubt_guid guid;
+    read_pages(&source->pages, key_of(cna),
+               &(struct ubt_span){UBT_REG_OFFSET(UBT_REG_cfg0_guid_sequence_number), 4}, 1, dwords);
+    return ubt_dwords_read(dwords, 4, 0, 64, &guid.low) &&
+                   ubt_dwords_read(dwords, 4, 64, 64, &guid.high)
+               ? guid
+               : (struct ubt_guid){0};
+}
+
+static int read_config(struct ubt_source *base, const struct ubt_node *node,
+                       const struct ubt_span *spans, size_t count, int64_t *dwords,
+                       struct ubt_error *error)
+{
+    (void)error;
+    /* The capturing host reaches its own node at CNA 0. */
+    struct ubt_guid local = guid_in_registers(own(base), 0);
+    bool is_local = ubt_is_guid(local) && memcmp(&local, &node->guid, sizeof local) == 0;
+    read_pages(&own(base)->pages,
+               key_of(is_local               ? 0
+                      : node->facts[UBT_CNA] ? node->facts[UBT_CNA]
+                                             : UBT_UNKNOWN),
+               spans, count, dwords);
+    return 0;
+}
+
+static int add_talker(struct capture_source *source, struct ubt_fabric *fabric,
+                      struct ubt_node *const *by_cna, const struct talker *talker,
+                      struct ubt_error *error)
+{
+    int32_t cna = cna_of(&talker->address);
+    struct ubt_guid guid = cna < 0 ? (struct ubt_guid){0} : guid_in_registers(source, cna);
+    struct ubt_node *node =
+        cna >= 0 && cna <= UINT16_MAX && by_cna[cna] ? by_cna[cna] : ubt_node_by_guid(fabric, guid);
+    char name[UBT_ADDRESS_TEXT];
+    struct ubt_text text = UBT_TEXT(name);
+    ubt_text_address(&text, &talker->address);
+    if (!node && !(node = ubt_add_node(fabric, guid, ubt_is_guid(guid) ? NULL : name, error)))
+        return -1;
+    node->presence = UBT_OBSERVED;
+    node->facts[UBT_CNA] = cna;
+    struct ubt_port *sum = ubt_need_port(fabric, node, node->port_count, error);
+    if (!sum || !ubt_need_readings(node, error))
+        return -1;
+    sum->kind = UBT_PORT_SUM;
+    node->readings[sum->number] = talker->readings;
+    node->readings[sum->number].before.time_ns =
+        ubt_analysis_totals(source->analysis)->first_ns + source->previous_ns;
+    node->readings[sum->number].latest.time_ns = fabric->time_ns;
+    return 0;
+}
+
+static int scan(struct ubt_source *base, struct ubt_fabric *fabric, struct ubt_error *error)
+{
+    struct capture_source *source = own(base);
+    const struct ubt_totals *totals = ubt_analysis_totals(source->analysis);
+    if ((!source->replaying && read_until(source, INT64_MAX, error) < 0) ||
+        ubt_fabric_merge(fabric, source->enumerated, error) < 0)
+        return -1;
+    fabric->time_ns = source->replaying ? totals->first_ns + source->elapsed_ns : totals->last_ns;
+    struct ubt_node **by_cna = calloc(UINT16_MAX + 1, sizeof(struct ubt_node *));
+    if (!by_cna)
+        return ubt_fail_memory(error);
+    for (size_t i = 0; i < fabric->node_count; i++)
+        if (fabric->nodes[i]->facts[UBT_CNA] > 0 && fabric->nodes[i]->facts[UBT_CNA] <= UINT16_MAX)
+            by_cna[fabric->nodes[i]->facts[UBT_CNA]] = fabric->nodes[i];
+    int status = 0;
+    for (const struct talker *talker = table_first(&source->talkers); talker && status == 0;
+         talker = table_next(talker))
+        status = add_talker(source, fabric, by_cna, talker, error);
+    free(by_cna);
+    if (table_count(&source->talkers) == MOST_TALKERS)
+        ubt_add_gap(fabric, UBT_GAP_UNSUPPORTED,
+                    "only the capture's first %d addresses are counted", MOST_TALKERS);
+    for (size_t i = 0; i < fabric->node_count && status == 0 && source->pages.owned; i++)
+        status = read_facts(base, fabric->nodes[i], UBT_NODE_DETAILS | UBT_PORT_DETAILS, error);
+    return status;
+}
+
+static int read_lanes(struct ubt_source *base, const struct ubt_port *port, struct ubt_lanes *lanes,
+                      struct ubt_error *error)
+{
+    struct ubt_address key = ubt_cna_address((uint32_t)port->node->facts[UBT_CNA]);
+    if (port->node->facts[UBT_CNA] < 0)
+        ubt_parse_address(port->node->name, &key);
+    const struct talker *talker =
+        port->kind == UBT_PORT_SUM ? table_find(&own(base)->talkers, &key, sizeof key) : NULL;
+    if (!talker)
+        return ubt_fail(error, UBT_ERR_UNSUPPORTED,
+                        "the capture does not show this port's traffic");
+    *lanes = talker->lanes;
+    return 0;
+}
+
+static void close_capture(struct ubt_source *base)
+{
+    struct capture_source *source = own(base);
+    ubt_capture_close(source->capture);
+    ubt_analysis_free(source->analysis);
+    ubt_fabric_free(source->enumerated);
+    table_clear(&source->talkers, free);
+    free_pages(&source->pages);
+}
+
+static const struct source_ops ops = {UBT_CAN_REPLAY, close_capture, scan, read_config,
+                                      .read_lanes = read_lanes};
+
+struct ubt_source *open_capture(const char *path, const struct ubt_source_options *options,
+                                struct ubt_error *error)
+{
+    struct capture_source *source = calloc(1, sizeof *source);
+    if (source) {
+        source->base.ops = &ops;
+        source->options = options->decode;
+        source->analysis = ubt_analysis_new(&(struct ubt_analysis_options){0});
+        source->enumerated = ubt_fabric_new();
+    }
+    if (!source || !source->analysis || !source->enumerated) {
+        ubt_fail_memory(error);
+    } else if ((source->capture = ubt_capture_open(path, error))) {
+        source->enumerated->partial = true;
+        return &source->base;
+    }
+    ubt_source_close(source ? &source->base : NULL);
+    return NULL;
+}
+
+const struct ubt_analysis *ubt_source_analysis(const struct ubt_source *source)
+{
+    return source->ops == &ops ? ((const struct capture_source *)source)->analysis : NULL;
+}
+
+int ubt_replay(struct ubt_source *base, int64_t elapsed_ns, struct ubt_error *error)
+{
+    if (base->ops != &ops)
+        return ubt_fail(error, UBT_ERR_UNSUPPORTED, "only a capture can be replayed");
+    struct capture_source *source = own(base);
+    for (struct talker *talker = table_first(&source->talkers); talker; talker = table_next(talker))
+        talker->readings.before = talker->readings.latest;
+    source->replaying = true;
+    source->previous_ns = source->elapsed_ns;
+    source->elapsed_ns = MIN(MAX(elapsed_ns, source->elapsed_ns), UBT_LATEST_TIME);
+    return read_until(source, source->elapsed_ns, error);
+}

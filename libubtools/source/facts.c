@@ -1,0 +1,134 @@
+/* The facts that registers hold. On hardware each dword is a message, so only these few are read.
+ */
+#include "base/util.h"
+#include "source/ops.h"
+
+#include <stdlib.h>
+
+#define AT(name) UBT_REG_OFFSET(UBT_REG_##name)
+
+static void learn(int32_t *fact, int64_t value)
+{
+    if (value >= 0)
+        *fact = (int32_t)(value & INT32_MAX);
+}
+
+static int read_node_facts(struct ubt_source *source, struct ubt_node *node,
+                           struct ubt_error *error)
+{
+    enum { ERRORS = 3 * UBT_SLICE_BYTES };
+    enum { TOTALS, EID, CNA, UPI, MTU, UNCORRECTABLE, CORRECTABLE, CLASS, COUNT };
+    static const struct ubt_span spans[COUNT] = {
+        {AT(cfg0_totals_total_entities), 1},
+        {AT(cfg0_eid_eid), 1},
+        {AT(cfg0_primary_cna_primary_cna), 1},
+        {AT(cfg0_upi_upi), 1},
+        {AT(cfg0_mtu_cfg_mtu_cfg), 1},
+        {ERRORS + AT(errors_uncorrectable_status_icrc_error) % UBT_SLICE_BYTES, 1},
+        {ERRORS + AT(errors_correctable_status_icrc_error) % UBT_SLICE_BYTES, 1},
+        {UBT_CFG1_BASE + AT(cfg1_class_code_base_code), 1},
+    };
+    int64_t dwords[COUNT];
+    if (source->ops->read_config(source, node, spans, COUNT, dwords, error) < 0)
+        return -1;
+    int32_t *facts = node->facts;
+    learn(&facts[UBT_ENTITIES],
+          facts[UBT_ENTITY_INDEX] > 0
+              ? UBT_UNKNOWN
+              : ubt_reg_get(dwords[TOTALS], UBT_REG_cfg0_totals_total_entities));
+    learn(&facts[UBT_EID], ubt_reg_get(dwords[EID], UBT_PLACE(0, 20)));
+    learn(&facts[UBT_CNA], ubt_reg_get(dwords[CNA], UBT_REG_cfg0_primary_cna_primary_cna));
+    learn(&facts[UBT_UPI], ubt_reg_get(dwords[UPI], UBT_REG_cfg0_upi_upi));
+    learn(&facts[UBT_MTU], ubt_mtu_bytes(ubt_reg_get(dwords[MTU], UBT_REG_cfg0_mtu_cfg_mtu_cfg)));
+    learn(&facts[UBT_DEVICE_ERRORS], dwords[UNCORRECTABLE] | dwords[CORRECTABLE]);
+    learn(&facts[UBT_CLASS], ubt_reg_get(dwords[CLASS], UBT_PLACE(0, 16)));
+    return 0;
+}
+
+enum {
+    HEADER,
+    LIMITS,
+    RATES,
+    TARGETS,
+    CONTROL,
+    STATE,
+    SPEED,
+    CODING,
+    UNCORRECTABLE,
+    CORRECTABLE,
+    PORT_DWORDS
+};
+
+static void learn_port(struct ubt_port *port, const int64_t *dwords)
+{
+    static const struct {
+        enum ubt_port_fact fact;
+        unsigned dword, place;
+        bool needs_link;
+    } rows[] = {
+        {UBT_MAX_WIDTH, LIMITS, UBT_REG_link_phy_link_cap1_max_link_width},
+        {UBT_RATES, RATES, UBT_REG_link_phy_link_cap2_supported_link_speeds},
+        {UBT_TARGET_RATE, TARGETS, UBT_REG_link_phy_link_ctrl1_target_link_speed},
+        {UBT_TARGET_TX_WIDTH, TARGETS, UBT_REG_link_phy_link_ctrl1_target_tx_width},
+        {UBT_TARGET_RX_WIDTH, TARGETS, UBT_REG_link_phy_link_ctrl1_target_rx_width},
+        {UBT_PHY_MODE, TARGETS, UBT_REG_link_phy_link_ctrl1_phy_mode},
+        {UBT_DISABLED, CONTROL, UBT_REG_link_phy_link_ctrl2_link_disable},
+        {UBT_TRAINING, SPEED, UBT_REG_link_phy_link_status1_current_lmsm_state},
+        {UBT_RATE, SPEED, UBT_REG_link_phy_link_status1_current_link_speed, true},
+        {UBT_TX_WIDTH, SPEED, UBT_REG_link_phy_link_status1_current_tx_width, true},
+        {UBT_RX_WIDTH, SPEED, UBT_REG_link_phy_link_status1_current_rx_width, true},
+        {UBT_FEC, CODING, UBT_REG_link_phy_link_status2_current_fec_mode, true},
+    };
+    /* A slice that is not there reads as zeros, which would pass for a link that is down. */
+    if (dwords[HEADER] == 0 || dwords[HEADER] == UINT32_MAX)
+        return;
+    if (dwords[STATE] >= 0)
+        port->state = (dwords[STATE] & 3) == 3 ? UBT_PORT_UP
+                      : dwords[STATE] & 1      ? UBT_PORT_TRAINED
+                                               : UBT_PORT_DOWN;
+    bool down = port->state == UBT_PORT_DOWN;
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        learn(&port->facts[rows[i].fact], ubt_reg_get(dwords[rows[i].dword], rows[i].place));
+        if (rows[i].needs_link && down)
+            port->facts[rows[i].fact] = UBT_UNKNOWN;
+    }
+    port->facts[UBT_LANE_KBPS] = ubt_lane_kbps(port->facts[UBT_PHY_MODE], port->facts[UBT_RATE]);
+    learn(&port->facts[UBT_UNCORRECTABLE], dwords[UNCORRECTABLE]);
+    learn(&port->facts[UBT_CORRECTABLE], dwords[CORRECTABLE]);
+}
+
+static int read_port_facts(struct ubt_source *source, struct ubt_node *node,
+                           struct ubt_error *error)
+{
+    static const struct ubt_span each[] = {
+        {AT(link_slice_header_slice_used_size), 1},
+        {AT(link_phy_link_cap1_max_link_width), 2},
+        {AT(link_phy_link_ctrl1_target_link_speed), 2},
+        {AT(link_port_link_status0_phy_link_state), 3},
+        {AT(errors_uncorrectable_status_icrc_error), 1},
+        {AT(errors_correctable_status_icrc_error), 1},
+    };
+    struct ubt_span *spans = calloc(node->port_count + 1, sizeof each);
+    int64_t *dwords = calloc(node->port_count + 1, PORT_DWORDS * sizeof *dwords);
+    size_t count = 0;
+    int status = spans && dwords ? 0 : ubt_fail_memory(error);
+    for (uint32_t i = 0; spans && i < node->port_count; i++)
+        for (size_t k = 0; node->ports[i].kind == UBT_PORT_PHYSICAL && k < COUNT_OF(each); k++)
+            spans[count++] = (struct ubt_span){ubt_port_base(i) + each[k].address, each[k].dwords};
+    if (dwords && count &&
+        (status = source->ops->read_config(source, node, spans, count, dwords, error)) == 0)
+        for (uint32_t i = 0, read = 0; i < node->port_count; i++)
+            if (node->ports[i].kind == UBT_PORT_PHYSICAL)
+                learn_port(&node->ports[i], dwords + (size_t)PORT_DWORDS * read++);
+    free(spans);
+    free(dwords);
+    return status;
+}
+
+int read_facts(struct ubt_source *source, struct ubt_node *node, unsigned details,
+               struct ubt_error *error)
+{
+    if (details & UBT_NODE_DETAILS && read_node_facts(source, node, error) < 0)
+        return -1;
+    return details & UBT_PORT_DETAILS ? read_port_facts(source, node, error) : 0;
+}

@@ -1,0 +1,347 @@
+/* soft-ub as a source. It is discovered and configured by packets, as a fabric manager would. */
+#include <ubtools/unwrap.h>
+
+#include "base/files.h"
+#include "base/util.h"
+#include "fabric/messages.h"
+#include "source/ops.h"
+#include "source/soft_link.h"
+
+#include <stdio.h>
+
+enum { MOST_RUNS = 10000 };
+
+struct soft_source {
+    struct ubt_source base;
+    struct soft_link link;
+    struct exchange exchange;
+    struct buffer outgoing;
+    uint16_t own_cna;
+    struct buffer tapped;
+    struct reading_head untaken;
+    enum ubt_form tap_form;
+    uint64_t tap_count, tap_dropped;
+    uint8_t record[UBT_MAX_NATIVE_PREFIX + UBT_MAX_FLIT_BYTES];
+};
+
+static struct soft_source *own(struct ubt_source *source)
+{
+    return (struct soft_source *)source;
+}
+
+static int bad_reply(struct ubt_error *error)
+{
+    return ubt_fail(error, UBT_ERR_IO, "soft-ub's reply makes no sense");
+}
+
+static void add_word(struct buffer *request, const char *word)
+{
+    buffer_add(request, word, strlen(word) + 1);
+}
+
+static void send_packet(void *channel, const uint8_t *packet, size_t length)
+{
+    struct soft_source *source = channel;
+    buffer_add(&source->outgoing, &(struct soft_packet){0, (uint32_t)length},
+               sizeof(struct soft_packet));
+    buffer_add(&source->outgoing, packet, length);
+}
+
+/* When nothing is left on its way, all that is unanswered has timed out. */
+static int collect_packets(void *channel, int (*take)(void *, const struct ubt_packet *),
+                           void *context, struct ubt_error *error)
+{
+    struct soft_source *source = channel;
+    struct soft_run run = {.on_the_way = 1};
+    for (int round = 0; run.on_the_way && round < MOST_RUNS; round++) {
+        struct reading_head reply;
+        struct buffer *request = link_begin(&source->link);
+        buffer_add(request, &(struct soft_run){INT64_MAX, INT64_MAX}, sizeof run);
+        buffer_add(request, source->outgoing.data, source->outgoing.size);
+        source->outgoing.size = 0;
+        if (link_call(&source->link, SOFT_PACKETS, &reply, error) < 0)
+            return -1;
+        if (!take_bytes(&reply, &run, sizeof run))
+            return bad_reply(error);
+        const uint8_t *bytes;
+        for (struct soft_packet header; take_bytes(&reply, &header, sizeof header) &&
+                                        (bytes = skip_bytes(&reply, header.length));) {
+            struct ubt_packet packet;
+            ubt_decode(&packet,
+                       &(struct ubt_frame){bytes, header.length, header.length, UBT_FORM_PACKET},
+                       &(struct ubt_decode_options){0});
+            if (take(context, &packet) < 0)
+                return -1;
+        }
+    }
+    return 0;
+}
+
+static int apply_own_names(struct soft_source *source, struct ubt_fabric *fabric,
+                           struct ubt_error *error)
+{
+    struct reading_head reply;
+    link_begin(&source->link);
+    if (link_call(&source->link, SOFT_NAMES, &reply, error) < 0)
+        return -1;
+    for (struct ubt_guid guid; take_bytes(&reply, &guid, sizeof guid);) {
+        const char *name = take_word(&reply);
+        struct ubt_node *node = ubt_node_by_guid(fabric, guid);
+        if (!name)
+            return bad_reply(error);
+        if (node && ubt_set_name(fabric, node, name, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int scan(struct ubt_source *base, struct ubt_fabric *fabric, struct ubt_error *error)
+{
+    struct soft_source *source = own(base);
+    fabric->simulated = true;
+    fabric->time_ns = clock_ns(CLOCK_REALTIME);
+    if (discover(&source->exchange, fabric, error) < 0)
+        return -1;
+    source->own_cna = (uint16_t)MAX(fabric->nodes[0]->facts[UBT_CNA], 0);
+    return apply_own_names(source, fabric, error);
+}
+
+static struct buffer *ask_about(struct soft_source *source, const struct ubt_node *node)
+{
+    struct buffer *request = link_begin(&source->link);
+    buffer_add(request, &node->guid, sizeof node->guid);
+    return request;
+}
+
+static int read_config(struct ubt_source *base, const struct ubt_node *node,
+                       const struct ubt_span *spans, size_t count, int64_t *dwords,
+                       struct ubt_error *error)
+{
+    for (uint32_t done = 0; count;) {
+        struct buffer *request = ask_about(own(base), node);
+        uint32_t asked = 0;
+        uint32_t room = MOST_DWORDS_A_READ;
+        for (size_t listed = 0; count && asked < room && listed < MOST_DWORDS_A_READ / 8;
+             listed++) {
+            room = spans->address >= UBT_ROUTES_BASE
+                       ? MIN(room, asked + MOST_ROUTE_DWORDS_A_READ / 4)
+                       : room;
+            struct ubt_span part = {0};
+            part.address = spans->address + 4 * (uint64_t)done;
+            part.dwords = MIN(spans->dwords - done, room - asked);
+            buffer_add(request, &part, sizeof part);
+            asked += part.dwords;
+            if ((done += part.dwords) == spans->dwords) {
+                done = 0;
+                spans++;
+                count--;
+            }
+        }
+        struct reading_head reply;
+        if (link_call(&own(base)->link, SOFT_READ, &reply, error) < 0)
+            return -1;
+        if (reply.left != asked * sizeof(uint32_t))
+            return bad_reply(error);
+        for (uint32_t value; take_bytes(&reply, &value, sizeof value);)
+            *dwords++ = value;
+    }
+    return 0;
+}
+
+static int send_message(struct soft_source *source, const struct ubt_node *node, uint64_t address,
+                        const uint32_t *write, unsigned byte_enables, int64_t *value,
+                        struct ubt_error *error)
+{
+    struct envelope envelope = {.upi = MANAGER_UPI, .from_manager = true};
+    if (node->index && node->facts[UBT_CNA] <= 0)
+        return ubt_fail(error, UBT_ERR_TIMEOUT, "%s does not answer, or has no address",
+                        node->name);
+    if (node->index) {
+        envelope.source = source->own_cna;
+        envelope.destination = (uint16_t)node->facts[UBT_CNA];
+    }
+    if (access_register(&source->exchange, envelope, address, write, byte_enables, value, error) ==
+        0)
+        return 0;
+    return ubt_fail(error, error->code, "%s: %s", node->name, error->message);
+}
+
+static int read_dword(struct ubt_source *base, const struct ubt_node *node, uint64_t address,
+                      int64_t *value, struct ubt_error *error)
+{
+    return send_message(own(base), node, address, NULL, 0xf, value, error);
+}
+
+static int write_dword(struct ubt_source *base, const struct ubt_node *node, uint64_t address,
+                       uint32_t value, unsigned byte_enables, struct ubt_error *error)
+{
+    int64_t ignored;
+    bool resets_device =
+        address == UBT_REG_OFFSET(UBT_REG_cfg0_dev_rst_dev_rst) && value & byte_enables & 1;
+    return send_message(own(base), node, address, &value, byte_enables,
+                        resets_device ? NULL : &ignored, error);
+}
+
+static int read_firmware(struct ubt_source *base, struct ubt_fabric *fabric, struct ubt_node *node,
+                         unsigned details, struct ubt_error *error)
+{
+    (void)fabric;
+    struct soft_source *source = own(base);
+    struct reading_head reply;
+    if (details & UBT_NODE_DETAILS) {
+        ask_about(source, node);
+        if (link_call(&source->link, SOFT_FIRMWARE, &reply, error) < 0)
+            return -1;
+        const char *version = take_word(&reply);
+        if (version && is_utf8(version, strlen(version)) &&
+            ubt_set_text(node, UBT_FIRMWARE, version, error) < 0)
+            return -1;
+    }
+    if (details & UBT_COUNTERS) {
+        ask_about(source, node);
+        if (link_call(&source->link, SOFT_COUNTERS, &reply, error) < 0)
+            return -1;
+        for (uint32_t i = 0; i < node->port_count; i++)
+            take_bytes(&reply, &node->readings[i].latest, sizeof(struct ubt_counters));
+    }
+    return 0;
+}
+
+static int read_lanes(struct ubt_source *base, const struct ubt_port *port, struct ubt_lanes *lanes,
+                      struct ubt_error *error)
+{
+    struct reading_head reply;
+    uint32_t number = port->number;
+    buffer_add(ask_about(own(base), port->node), &number, sizeof number);
+    if (link_call(&own(base)->link, SOFT_LANES, &reply, error) < 0)
+        return -1;
+    return take_bytes(&reply, lanes, sizeof *lanes) ? 0 : bad_reply(error);
+}
+
+static void close_soft(struct ubt_source *base)
+{
+    link_close(&own(base)->link);
+    free(own(base)->outgoing.data);
+    free(own(base)->tapped.data);
+}
+
+static const struct source_ops ops = {
+    UBT_IS_LIVE | UBT_CARRIES_PACKETS,
+    close_soft,
+    scan,
+    read_config,
+    read_dword,
+    write_dword,
+    read_firmware,
+    read_lanes,
+};
+
+struct ubt_source *open_soft(const char *topology, const char *socket,
+                             const struct ubt_source_options *options, struct ubt_error *error)
+{
+    struct soft_source *source = calloc(1, sizeof *source);
+    if (!source) {
+        ubt_fail_memory(error);
+        return NULL;
+    }
+    source->base.ops = &ops;
+    source->exchange = (struct exchange){send_packet, collect_packets, source};
+    if (link_open(&source->link, topology, socket, options->seed, error) == 0) {
+        struct reading_head reply;
+        struct buffer *request = link_begin(&source->link);
+        buffer_add(request, &(uint32_t){SOFT_VERSION}, sizeof(uint32_t));
+        if (options->from)
+            add_word(request, options->from);
+        if (link_call(&source->link, SOFT_HELLO, &reply, error) == 0)
+            return &source->base;
+    }
+    ubt_source_close(&source->base);
+    return NULL;
+}
+
+struct soft_link *link_of(struct ubt_source *source, struct ubt_error *error)
+{
+    if (source->ops == &ops)
+        return &own(source)->link;
+    ubt_fail(error, UBT_ERR_UNSUPPORTED, "only soft-ub can do that");
+    return NULL;
+}
+
+/* The words end with NULL. */
+static int command(struct ubt_source *source, enum request kind, const char *first,
+                   const char *const *words, struct reading_head *reply, struct ubt_error *error)
+{
+    struct soft_link *link = link_of(source, error);
+    if (!link)
+        return -1;
+    struct buffer *request = link_begin(link);
+    for (const char *word = first; word; word = *words++)
+        add_word(request, word);
+    return link_call(link, kind, reply, error);
+}
+
+int ubt_soft_fault(struct ubt_source *source, const char *target, char *const *faults,
+                   struct ubt_error *error)
+{
+    struct reading_head reply;
+    return command(source, SOFT_FAULT, target, (const char *const *)faults, &reply, error);
+}
+
+int ubt_soft_load(struct ubt_source *source, const char *pattern, double percent,
+                  const char *target, struct ubt_error *error)
+{
+    char level[32];
+    struct reading_head reply;
+    uint32_t pending;
+    snprintf(level, sizeof level, "%.0fe-3", 1000 * percent);
+    if (command(source, SOFT_LOAD, pattern, (const char *[]){level, target ? target : "", NULL},
+                &reply, error) < 0)
+        return -1;
+    return take_bytes(&reply, &pending, sizeof pending) ? pending != 0 : bad_reply(error);
+}
+
+int ubt_soft_tap(struct ubt_source *source, const char *port, enum ubt_form form,
+                 struct ubt_error *error)
+{
+    struct reading_head reply;
+    if (command(source, SOFT_TAP, ubt_form_name(form), (const char *[]){port, NULL}, &reply,
+                error) < 0)
+        return -1;
+    own(source)->tap_form = form;
+    return 0;
+}
+
+int ubt_soft_tapped(struct ubt_source *base, struct ubt_record *record, uint64_t *dropped,
+                    struct ubt_error *error)
+{
+    struct soft_source *source = own(base);
+    struct soft_packet header;
+    if (!link_of(base, error))
+        return -1;
+    if (!source->untaken.left) {
+        struct reading_head reply;
+        if (command(base, SOFT_TAPPED, NULL, NULL, &reply, error) < 0)
+            return -1;
+        take_bytes(&reply, &source->tap_dropped, sizeof source->tap_dropped);
+        source->tapped.size = 0;
+        buffer_add(&source->tapped, reply.at, reply.left);
+        source->untaken = (struct reading_head){source->tapped.data, source->tapped.size};
+    }
+    *dropped = source->tap_dropped;
+    if (!source->untaken.left)
+        return 0;
+    const uint8_t *bytes = take_bytes(&source->untaken, &header, sizeof header)
+                               ? skip_bytes(&source->untaken, header.length)
+                               : NULL;
+    if (!bytes || header.length > UBT_MAX_FLIT_BYTES)
+        return bad_reply(error);
+    uint32_t prefix =
+        (uint32_t)ubt_native_prefix(source->record, source->tap_form, header.direction & 1);
+    memcpy(source->record + prefix, bytes, header.length);
+    *record =
+        (struct ubt_record){source->record,         prefix + header.length,
+                            prefix + header.length, MIN(MAX(header.time_ns, 0), UBT_LATEST_TIME),
+                            ++source->tap_count,    0,
+                            UBT_LINK_EXPORTED_PDU};
+    return 1;
+}
