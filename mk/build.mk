@@ -16,7 +16,7 @@ cflags_of = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --c
 libs_of = $(shell $(PKG_CONFIG) --silence-errors --libs $(1))
 
 LIBRARY_PACKAGES := libpcap libisal zlib json-c
-PROGRAM_PACKAGES := glib-2.0 json-c
+PROGRAM_PACKAGES := glib-2.0 json-c zlib
 
 WARNINGS := -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wformat=2 -Wundef -Wvla \
 	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings -Wno-missing-field-initializers \
@@ -53,6 +53,13 @@ $(BUILD)/bin/ubctl: PART_LIBS = $(call libs_of,readline)
 else
 LEFT_OUT += "line editing in ubctl shell (needs readline)"
 endif
+
+ifeq ($(call have,fuse3),yes)
+PART_DEFINES += -DHAVE_FUSE $(call cflags_of,fuse3)
+$(BUILD)/bin/soft-ub: PART_LIBS = $(call libs_of,fuse3)
+else
+LEFT_OUT += "soft-ub mount (needs libfuse3)"
+endif
 LANGUAGE += $(PART_DEFINES)
 
 .PHONY: all clean demo required-packages
@@ -60,7 +67,7 @@ LANGUAGE += $(PART_DEFINES)
 .SECONDARY:
 .SECONDEXPANSION:
 
-all: $(PROGRAMS) $(PLUGIN)
+all: $(PROGRAMS) $(BUILD)/bin/ubtools $(PLUGIN)
 	@for part in $(LEFT_OUT); do echo "Left out: $$part"; done
 
 required-packages:
@@ -87,6 +94,9 @@ $(PROGRAMS): $(BUILD)/bin/%: $$(call objects_of,cmd/%/*.c) $(COMMON) $(LIBRARY)
 	$(call say,LINK)
 	@mkdir -p $(@D)
 	$(Q)$(LINK) $(filter %.o %.a,$^) $(USE_LIBRARY) $(PART_LIBS) $(PROGRAM_LIBS) -o $@
+
+$(BUILD)/bin/ubtools: $(BUILD)/bin/ubctl
+	$(Q)ln -sf ubctl $@
 
 $(EXAMPLES): $(BUILD)/%: $(BUILD)/obj/%.o $(LIBRARY)
 	$(call say,LINK)

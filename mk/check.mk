@@ -5,6 +5,7 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-f
 
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
+MOCKS := $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/mocks/*.c))
 TEST_SUPPORT := $(BUILD)/obj/support.a
 C_FILES := $(wildcard libubtools/*/*.[ch] libubtools/include/*/*.h cmd/*/*.[ch] dissector/*.[ch] \
 	examples/*.c tests/*/*.[ch] bench/*.c)
@@ -23,7 +24,12 @@ $(UNIT_TESTS) $(FUZZERS): $(BUILD)/%: $(BUILD)/obj/%.o $(TEST_SUPPORT) $(ARCHIVE
 	@mkdir -p $(@D)
 	$(Q)$(LINK) -fno-lto $^ $(LIBRARY_LIBS) $(TEST_LIBS) -o $@
 
-test-programs: all $(EXAMPLES) $(UNIT_TESTS)
+$(MOCKS): $(BUILD)/%.so: %.c
+	$(call say,LINK)
+	@mkdir -p $(@D)
+	$(Q)$(COMPILE) -fno-sanitize=all -shared $< -o $@
+
+test-programs: all $(EXAMPLES) $(UNIT_TESTS) $(MOCKS)
 
 sanitized:
 	@$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)' test-programs

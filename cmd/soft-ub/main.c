@@ -36,8 +36,9 @@ struct ubt_source *connect_to_daemon(struct context *context, const char *from)
 static void announce(const struct context *context, struct ubt_soft_summary summary)
 {
     if (!context->json) {
-        complain("%zu nodes and %zu links are ready; try 'ubctl -S soft%s%s list'", summary.nodes,
-                 summary.links, context->socket ? "@" : "", context->socket ? context->socket : "");
+        complain("the fabric is ready (nodes: %zu, links: %zu); try 'ubctl -S soft%s%s list'",
+                 summary.nodes, summary.links, context->socket ? "@" : "",
+                 context->socket ? context->socket : "");
         return;
     }
     json_object *line = json_object_new_object();
@@ -168,6 +169,8 @@ static const struct command commands[] = {
     {"fault", "PORT|NODE FAULT...", "Give a link or a node a fault, or take it away.", 2,
      CLI_ANY_NUMBER, run_fault},
     {"load", "PATTERN", "Make the fabric look busy.", 1, 1, run_load},
+    {"mount", "DIR", "Serve a running fabric as Linux would, under DIR/sys/bus/ub.", 1, 1,
+     run_mount},
     {0},
 };
 

@@ -56,6 +56,38 @@ bool scan(struct context *context, unsigned details)
                                                           details, &context->error) == 0));
 }
 
+/* Two whole scans, so that a link that goes down in between is known to have been up. */
+bool scan_over_window(struct context *context, int64_t window_ns)
+{
+    if (!scan(context, UBT_NODE_DETAILS | UBT_PORT_DETAILS | UBT_COUNTERS))
+        return false;
+    if (!window_ns || !ubt_source_can(context->source, UBT_IS_LIVE))
+        return true;
+    pause_for(window_ns);
+    ubt_fabric_free(context->earlier);
+    context->earlier = g_steal_pointer(&context->fabric);
+    return scan(context, UBT_NODE_DETAILS | UBT_PORT_DETAILS | UBT_COUNTERS) &&
+           succeeded(context,
+                     ubt_carry_readings(context->fabric, context->earlier, &context->error) == 0);
+}
+
+bool open_other(struct context *context, const char *name, struct other_source *other)
+{
+    *other =
+        (struct other_source){ubt_source_open(name, &context->settings.options, &context->error)};
+    return succeeded(context, other->source &&
+                                  (other->fabric = ubt_scan(other->source, &context->error)) &&
+                                  ubt_survey(other->source, other->fabric, NULL,
+                                             UBT_NODE_DETAILS | UBT_PORT_DETAILS | UBT_COUNTERS,
+                                             &context->error) == 0);
+}
+
+void close_other(struct other_source *other)
+{
+    ubt_fabric_free(other->fabric);
+    ubt_source_close(other->source);
+}
+
 struct ubt_node *find_target(struct context *context, const char *text, struct ubt_port **port,
                              unsigned details)
 {

@@ -2,18 +2,27 @@
 
 #include "common/terminal.h"
 
+#include <zlib.h>
+
+enum { LARGEST_FILE = 1 << 20 };
+
 /* Keys are "vcc08", "vcc08a001", "c02" and "c0201". */
 GHashTable *load_ids(const char *path)
 {
-    g_autofree char *content = NULL;
-    g_autoptr(GError) error = NULL;
-    if (!g_file_get_contents(path ? path : "/usr/share/hwdata/ub.ids", &content, NULL, &error) &&
-        path) {
-        complain("%s", error->message);
+    gzFile file = gzopen(path ? path : "/usr/share/hwdata/ub.ids", "re");
+    if (!file && path) {
+        complain("%s: %s", path, g_strerror(errno));
         return NULL;
     }
+    if (!file)
+        file = gzopen("/usr/share/hwdata/ub.ids.gz", "re");
+    g_autofree char *content = g_malloc0(LARGEST_FILE + 1);
+    if (file) {
+        gzread(file, content, LARGEST_FILE);
+        gzclose(file);
+    }
     GHashTable *ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    g_auto(GStrv) lines = g_strsplit(content ? content : "", "\n", -1);
+    g_auto(GStrv) lines = g_strsplit(content, "\n", -1);
     char parent[16] = "";
     for (char **line = lines; *line; line++) {
         bool is_class = g_str_has_prefix(*line, "C ");

@@ -1,5 +1,6 @@
 /* ubctl: the table of commands. */
 #include "ubctl/ubctl.h"
+#include "ubctl/vendor.h"
 
 const struct command commands[] = {
     {"list", NULL, "List the nodes.", 0, 0, run_list},
@@ -23,6 +24,14 @@ const struct command commands[] = {
     {"port disable", "PORT", "Take a port's link down.", 1, 1, run_port},
     {"port retrain", "PORT", "Train a link again.", 1, 1, run_port},
     {"port reset", "PORT", "Return a port to its power-on settings.", 1, 1, run_port},
+    {"snapshot", NULL, "Record all that the source knows, as JSON.", 0, 0, run_snapshot},
+    {"diff", "OLD [NEW]", "Show what changed between two snapshots, or since one.", 1, 2, run_diff},
+    {"instance list", NULL, "List the host's bus instances.", 0, 0, run_instance_list},
+    {"instance create", "GUID", "Create a bus instance.", 1, 1, run_instance_change},
+    {"instance destroy", "GUID", "Destroy a bus instance.", 1, 1, run_instance_change},
+    {"instance bind", "GUID NODE", "Bind an entity to a bus instance.", 2, 2, run_instance_change},
+    {"instance unbind", "GUID NODE", "Unbind an entity from a bus instance.", 2, 2,
+     run_instance_change},
     {"shell", "[FILE]", "Take commands from the keyboard, a file or a pipe.", 0, 1, run_shell},
     {0},
 };
@@ -41,6 +50,8 @@ static const char examples[] =
 
 int main(int argc, char **argv)
 {
+    if (argc > 1 && is_vendors_word(argv[1]))
+        return hand_over(argv);
     struct context context = {0};
     struct source_option_table common = source_options(&context.settings);
     g_autofree char *epilogue = list_commands(commands, examples);
@@ -58,6 +69,7 @@ int main(int argc, char **argv)
     int status = cli_parse(&program, argc, argv, &operands) ? run_command(&context, operands)
                                                             : operands.status;
     ubt_fabric_free(context.fabric);
+    ubt_fabric_free(context.earlier);
     ubt_source_close(context.source);
     return finish_stdout(status, EXIT_TROUBLE);
 }

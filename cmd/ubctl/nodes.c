@@ -8,7 +8,7 @@ json_object *describe_node(const struct ubt_node *node)
     size_t ports = 0;
     size_t up = 0;
     for (uint32_t i = 0; i < node->port_count; i++) {
-        ports += node->ports[i].kind != UBT_PORT_SUM;
+        ports += ubt_is_port(&node->ports[i]);
         up += node->ports[i].state == UBT_PORT_UP;
     }
     bool ports_known =

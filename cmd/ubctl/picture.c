@@ -53,7 +53,7 @@ static size_t role_length(const char *name)
 /* "npu0 .. npu7 (8)", a line for each role. */
 static void append_members(GString *label, const GPtrArray *nodes)
 {
-    for (unsigned first = 0, end, roles = 0; first < nodes->len; first = end, roles++) {
+    for (unsigned first = 0, end, roles = 0; nodes && first < nodes->len; first = end, roles++) {
         const struct ubt_node *node = nodes->pdata[first];
         size_t length = node->named ? role_length(node->name) : 0;
         for (end = first + 1; end < nodes->len; end++) {
@@ -99,7 +99,7 @@ static GPtrArray *gather_edges(const struct ubt_fabric *fabric, const uint32_t *
             continue;
         uint32_t a = MIN(box_of[port->node->index], box_of[port->peer->index]);
         uint32_t b = MAX(box_of[port->node->index], box_of[port->peer->index]);
-        if (a == b && boxes[a].nodes->len > 1) {
+        if (a == b && port->peer != port->node) {
             boxes[a].links_within++;
             if (is_degraded(port))
                 note_fault(&boxes[a].faults, &boxes[a].fault_count, port);

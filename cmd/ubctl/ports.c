@@ -17,7 +17,7 @@ static void put_remarks(json_object *item, const struct ubt_port *port)
 {
     json_object *remarks = put_array(item, "remarks");
     const char *words[] = {
-        port->kind == UBT_PORT_VIRTUAL ? "virtual" : NULL,
+        port->kind == UBT_PORT_PHYSICAL ? NULL : ubt_name_of(ubt_port_kind_names(), port->kind),
         port->boundary ? "boundary" : NULL,
         port->facts[UBT_DISABLED] > 0 ? "disabled" : NULL,
         port->state == UBT_PORT_TRAINED ? "carries nothing"
@@ -69,7 +69,7 @@ static void add_ports(struct output *out, const struct ubt_node *node, bool only
                       bool only_down)
 {
     for (const struct ubt_port *port = node->ports; port < node->ports + node->port_count; port++)
-        if (port->kind != UBT_PORT_SUM && node->presence == UBT_OBSERVED &&
+        if (ubt_is_port(port) && node->presence == UBT_OBSERVED &&
             ((!only_degraded && !only_down) || (only_degraded && is_degraded(port)) ||
              (only_down && port->state == UBT_PORT_DOWN)))
             output_item(out, describe_port(port));

@@ -2,6 +2,8 @@
 #ifndef UBCTL_UBCTL_H
 #define UBCTL_UBCTL_H
 
+#include <ubtools/snapshot.h>
+
 #include "common/commands.h"
 #include "common/sources.h"
 
@@ -11,7 +13,8 @@ struct context {
     const struct command *command;
     struct cli_operands operands;
     struct ubt_source *source;
-    struct ubt_fabric *fabric; /* from the latest scan */
+    struct ubt_fabric *fabric;  /* from the latest scan */
+    struct ubt_fabric *earlier; /* from the start of a window */
     struct ubt_error error;
     bool in_shell;
 };
@@ -31,6 +34,21 @@ bool scan(struct context *context, unsigned details);
  */
 struct ubt_node *find_target(struct context *context, const char *text, struct ubt_port **port,
                              unsigned details);
+
+/* Every detail, with the counters read twice, `window_ns` apart. A recording has its own window. */
+bool scan_over_window(struct context *context, int64_t window_ns);
+/* Another source than the command's own, with its node and port details. Free both even if it
+ * fails. */
+struct other_source {
+    struct ubt_source *source;
+    struct ubt_fabric *fabric;
+};
+bool open_other(struct context *context, const char *name, struct other_source *other);
+void close_other(struct other_source *other);
+
+/* To stdout if `path` is NULL. */
+bool save_snapshot(struct context *context, const struct ubt_snapshot_options *options,
+                   const char *path);
 
 void begin(const struct context *context, struct output *out);
 /* Adds what could not be read, and gives the exit status: at fault if a node was silent. */
@@ -58,6 +76,6 @@ GPtrArray *sorted_nodes(const struct ubt_fabric *fabric);
 typedef int command_function(void *context, int argc, char **argv);
 command_function run_list, run_show, run_ports, run_counters, run_config_dump, run_config_get,
     run_config_set, run_config_list, run_port, run_topo, run_topo_stats, run_route, run_trace,
-    run_shell;
+    run_shell, run_snapshot, run_diff, run_instance_list, run_instance_change;
 
 #endif

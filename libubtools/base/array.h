@@ -19,6 +19,7 @@ static inline void *array_push(void *items, size_t *count, size_t size)
 }
 
 /* Appends a zeroed element and returns it, or NULL if memory ran out. */
-#define PUSH(items, count) ((__typeof__(items))array_push(&(items), &(count), sizeof *(items)))
+#define PUSH(items, count)                                                                         \
+    ((__typeof__(items))array_push(&(items), &(count), sizeof(__typeof__(*(items)))))
 
 #endif

@@ -32,6 +32,15 @@ bool is_utf8(const char *text, size_t size)
     return valid;
 }
 
+void mend_text(char *text)
+{
+    while (*text && !(*text & 0x80))
+        text++;
+    for (bool broken = *text && !is_utf8(text, strlen(text)); broken && *text; text++)
+        if (*text & 0x80)
+            *text = '?';
+}
+
 static int read_all(int fd, const char *path, size_t limit, struct buffer *content,
                     struct ubt_error *error)
 {

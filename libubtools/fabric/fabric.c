@@ -2,6 +2,7 @@
 #include <ubtools/fabric.h>
 
 #include "base/array.h"
+#include "base/files.h"
 #include "fabric/index.h"
 
 #include <inttypes.h>
@@ -36,6 +37,7 @@ void ubt_fabric_free(struct ubt_fabric *fabric)
     for (size_t i = 0; i < fabric->gap_count; i++)
         free(fabric->gaps[i].text);
     free(fabric->gaps);
+    free(fabric->instances);
     free(fabric->nodes);
     free(fabric);
 }
@@ -53,7 +55,10 @@ static int replace_text(char **place, const char *text, struct ubt_error *error)
 int ubt_set_text(struct ubt_node *node, enum ubt_node_text which, const char *text,
                  struct ubt_error *error)
 {
-    return replace_text(&node->texts[which], text, error);
+    int status = replace_text(&node->texts[which], text, error);
+    if (node->texts[which])
+        mend_text(node->texts[which]);
+    return status;
 }
 
 int ubt_set_guid(struct ubt_fabric *fabric, struct ubt_node *node, struct ubt_guid guid,
@@ -124,6 +129,13 @@ struct ubt_node *ubt_add_node(struct ubt_fabric *fabric, struct ubt_guid guid, c
     return node;
 }
 
+struct ubt_node *ubt_need_node(struct ubt_fabric *fabric, struct ubt_guid guid,
+                               struct ubt_error *error)
+{
+    struct ubt_node *node = ubt_node_by_guid(fabric, guid);
+    return node ? node : ubt_add_node(fabric, guid, NULL, error);
+}
+
 struct ubt_port *ubt_need_port(struct ubt_fabric *fabric, struct ubt_node *node, uint64_t number,
                                struct ubt_error *error)
 {
@@ -159,6 +171,18 @@ struct ubt_port *ubt_need_port(struct ubt_fabric *fabric, struct ubt_node *node,
     return &ports[number];
 }
 
+struct ubt_port *ubt_add_port(struct ubt_fabric *fabric, struct ubt_node *node, uint64_t number,
+                              struct ubt_error *error)
+{
+    uint32_t known = node->port_count;
+    struct ubt_port *port = ubt_need_port(fabric, node, number, error);
+    for (; port && known < number; known++)
+        node->ports[known].kind = UBT_PORT_ABSENT;
+    if (port && port->kind == UBT_PORT_ABSENT)
+        port->kind = UBT_PORT_PHYSICAL;
+    return port;
+}
+
 struct ubt_readings *ubt_need_readings(struct ubt_node *node, struct ubt_error *error)
 {
     if (!node->readings && !(node->readings = calloc(node->port_count + 1, sizeof *node->readings)))
@@ -189,18 +213,39 @@ void ubt_add_gap(struct ubt_fabric *fabric, enum ubt_gap_kind kind, const char *
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    bool kind_is_there = false;
-    for (size_t i = 0; i < fabric->gap_count; i++) {
-        kind_is_there |= fabric->gaps[i].kind == kind;
+    mend_text(text);
+    if (fabric->gap_count >= MOST_GAPS && ubt_has_gap(fabric, kind))
+        return;
+    for (size_t i = 0; i < fabric->gap_count; i++)
         if (strcmp(fabric->gaps[i].text, text) == 0)
             return;
-    }
-    char *copy = kind_is_there && fabric->gap_count >= MOST_GAPS ? NULL : strdup(text);
+    char *copy = strdup(text);
     struct ubt_gap *gap = copy ? PUSH(fabric->gaps, fabric->gap_count) : NULL;
     if (gap)
         *gap = (struct ubt_gap){kind, copy};
     else
         free(copy);
+}
+
+bool ubt_has_gap(const struct ubt_fabric *fabric, enum ubt_gap_kind kind)
+{
+    for (size_t i = 0; i < fabric->gap_count; i++)
+        if (fabric->gaps[i].kind == kind)
+            return true;
+    return false;
+}
+
+int ubt_excuse(struct ubt_fabric *fabric, const struct ubt_error *failure, struct ubt_error *error)
+{
+    enum ubt_error_code code = failure->code;
+    if (code != UBT_ERR_TIMEOUT && code != UBT_ERR_PERMISSION && code != UBT_ERR_NOT_FOUND)
+        return ubt_fail(error, code, "%s", failure->message);
+    ubt_add_gap(fabric,
+                code == UBT_ERR_TIMEOUT      ? UBT_GAP_NO_ANSWER
+                : code == UBT_ERR_PERMISSION ? UBT_GAP_PERMISSION
+                                             : UBT_GAP_UNSUPPORTED,
+                "%s", failure->message);
+    return 0;
 }
 
 static void settle_link(struct ubt_fabric *fabric, struct ubt_port *port)
@@ -295,6 +340,13 @@ int ubt_fabric_merge(struct ubt_fabric *into, const struct ubt_fabric *from,
         status = merge_node(into, map[i], from->nodes[i], map, error);
     for (size_t i = 0; i < from->gap_count; i++)
         ubt_add_gap(into, from->gaps[i].kind, "%s", from->gaps[i].text);
+    for (size_t i = 0; i < from->instance_count && status == 0; i++) {
+        struct ubt_instance *slot = PUSH(into->instances, into->instance_count);
+        if (slot)
+            *slot = from->instances[i];
+        else
+            status = ubt_fail_memory(error);
+    }
     into->time_ns = MAX(into->time_ns, from->time_ns);
     into->simulated |= from->simulated;
     into->partial |= from->partial;

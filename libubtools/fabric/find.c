@@ -48,6 +48,23 @@ static struct ubt_node *find_by_number(const struct ubt_fabric *fabric, const ch
     return found;
 }
 
+/* A die is named after its host, which need not be typed while there is only one. */
+static struct ubt_node *find_without_host(const struct ubt_fabric *fabric, const char *text)
+{
+    struct ubt_node *found = NULL;
+    for (size_t i = 0; i < fabric->node_count; i++) {
+        struct ubt_node *node = fabric->nodes[i];
+        size_t length = node->texts[UBT_HOST] ? strlen(node->texts[UBT_HOST]) : 0;
+        if (!length || strncmp(node->name, node->texts[UBT_HOST], length) != 0 ||
+            node->name[length] != '-' || strcasecmp(node->name + length + 1, text) != 0)
+            continue;
+        if (found)
+            return NULL;
+        found = node;
+    }
+    return found;
+}
+
 struct ubt_node *ubt_find_node(const struct ubt_fabric *fabric, const char *text,
                                struct ubt_error *error)
 {
@@ -63,8 +80,9 @@ struct ubt_node *ubt_find_node(const struct ubt_fabric *fabric, const char *text
         if (!strncasecmp(text, prefix->name, length) && ubt_parse_number(text + length, &number))
             return find_by_number(fabric, text, prefix->value, number, error);
     }
-    ubt_fail(error, UBT_ERR_NOT_FOUND, "no node is called '%s'", text);
-    return NULL;
+    if (!(node = find_without_host(fabric, text)))
+        ubt_fail(error, UBT_ERR_NOT_FOUND, "no node is called '%s'", text);
+    return node;
 }
 
 struct ubt_node *ubt_find_target(const struct ubt_fabric *fabric, const char *text,
@@ -81,9 +99,9 @@ struct ubt_node *ubt_find_target(const struct ubt_fabric *fabric, const char *te
     *(char *)mempcpy(name, text, (size_t)(colon - text)) = '\0';
     if (!(node = ubt_find_node(fabric, name, error)))
         return NULL;
-    if (number >= node->port_count) {
-        ubt_fail(error, UBT_ERR_NOT_FOUND, "%s has no port %" PRIu64 "; %u %s known", node->name,
-                 number, node->port_count, node->port_count == 1 ? "is" : "are");
+    if (number >= node->port_count || node->ports[number].kind == UBT_PORT_ABSENT) {
+        ubt_fail(error, UBT_ERR_NOT_FOUND, "%s has no port %" PRIu64 " that is known", node->name,
+                 number);
         return NULL;
     }
     *port = &node->ports[number];
@@ -135,7 +153,9 @@ const struct ubt_value_name *ubt_port_state_names(void)
 const struct ubt_value_name *ubt_port_kind_names(void)
 {
     static const struct ubt_value_name names[] = {
-        {UBT_PORT_PHYSICAL, "physical"}, {UBT_PORT_VIRTUAL, "virtual"}, {UBT_PORT_SUM, "sum"}, {0}};
+        {UBT_PORT_PHYSICAL, "physical"}, {UBT_PORT_VIRTUAL, "virtual"},
+        {UBT_PORT_ETHERNET, "ethernet"}, {UBT_PORT_ABSENT, "absent"},
+        {UBT_PORT_SUM, "sum"},           {0}};
     return names;
 }
 

@@ -103,13 +103,6 @@ size_t build_config_request(uint8_t bytes[MESSAGE_BYTES], const struct envelope 
     return finish_management(&builder, mgmtetah);
 }
 
-static struct ubt_node *node_with(struct ubt_fabric *fabric, struct ubt_guid guid,
-                                  struct ubt_error *error)
-{
-    struct ubt_node *node = ubt_node_by_guid(fabric, guid);
-    return node ? node : ubt_add_node(fabric, guid, NULL, error);
-}
-
 static int absorb_port(struct ubt_fabric *fabric, struct ubt_node *node, const uint8_t *tlv,
                        struct ubt_error *error)
 {
@@ -128,7 +121,7 @@ static int absorb_port(struct ubt_fabric *fabric, struct ubt_node *node, const u
     struct ubt_guid guid = ubt_guid_load(tlv + UBT_PLACE_BYTE(UBT_tlv_port_info_remote_guid));
     if (!up || !ubt_is_guid(guid))
         return 0;
-    struct ubt_node *peer = node_with(fabric, guid, error);
+    struct ubt_node *peer = ubt_need_node(fabric, guid, error);
     return peer ? ubt_claim_link(fabric, node, number, peer,
                                  ubt_get(tlv, UBT_tlv_port_info_remote_port_idx), error)
                 : -1;
@@ -141,7 +134,7 @@ int absorb_scan_response(struct ubt_fabric *fabric, const struct ubt_packet *pac
         ubt_guid_load(packet->headers.management + UBT_PLACE_BYTE(UBT_scan_response_guid));
     if (!ubt_is_guid(guid))
         return 0;
-    struct ubt_node *node = node_with(fabric, guid, error);
+    struct ubt_node *node = ubt_need_node(fabric, guid, error);
     if (!node)
         return -1;
     node->presence = UBT_OBSERVED;

@@ -67,7 +67,7 @@ static int publish(struct ubt_soft_daemon *daemon, struct ubt_error *error)
 {
     const char *path = daemon->address.sun_path;
     struct sockaddr_un draft = daemon->address;
-    struct stat status;
+    struct stat status = {0};
     draft.sun_path[strlen(path)] = '~';
     if (clear_place(&draft, error) < 0)
         return -1;

@@ -87,7 +87,7 @@ static int set_faults(struct soft *soft, struct cable *cable, struct faults faul
         settle(soft, cable->ends[i]);
     cable->faults = faults;
     train(soft, cable->ends[0], false);
-    for (size_t i = 0; i < 2; i++) {
+    for (size_t i = 0; i < 2 && cable->ends[i]; i++) {
         struct soft_port *port = cable->ends[i];
         count(port, UBT_COUNTER_phy_reinits, new_speed && port->peer);
         if (faults.loss > 0)

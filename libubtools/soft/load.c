@@ -53,10 +53,10 @@ static bool find_demand(const struct soft *soft, const struct soft_node *to, flo
         return false;
     uint64_t seed = hash_mix(soft->seed, to->index);
     for (uint32_t i = 0; i < count; i++)
-        demand[i] = pattern >= LOAD_ALL_TO_ALL && is_endpoint(&soft->nodes[i]);
+        demand[i] = pattern >= LOAD_ALL_TO_ALL && is_endpoint(&soft->nodes[i]) ? 1 : 0;
     for (uint32_t i = 0; pattern == LOAD_UNIFORM && i < UNIFORM_SENDERS; i++) {
         uint32_t from = random_below(&seed, count);
-        demand[from] += is_endpoint(&soft->nodes[from]);
+        demand[from] += is_endpoint(&soft->nodes[from]) ? 1 : 0;
     }
     /* The ring's neighbour sends in the uniform pattern too, so that no endpoint is idle. */
     for (uint32_t back = 1; pattern <= LOAD_RING && back < count; back++) {

@@ -61,6 +61,7 @@ static struct flight take_earliest(struct soft_session *session)
         heap[at] = heap[child];
     }
     heap[at] = last;
+    heap[session->flight_count].parcel = NULL;
     return earliest;
 }
 

@@ -105,7 +105,7 @@ static void find_distances(const struct soft *soft, uint32_t target, uint16_t *d
 static const uint16_t *distances_to(struct soft *soft, struct soft_node *to)
 {
     refresh_routes(soft);
-    size_t bytes = soft->plan->node_count * sizeof *to->distances;
+    size_t bytes = (soft->plan->node_count + 1) * sizeof *to->distances;
     if (!to->distances && soft->distance_bytes + bytes > CACHE_BYTES)
         forget_distances(soft);
     if (!to->distances && (to->distances = malloc(bytes))) {

@@ -83,9 +83,7 @@ static void learn_port(struct ubt_port *port, const int64_t *dwords)
     if (dwords[HEADER] == 0 || dwords[HEADER] == UINT32_MAX)
         return;
     if (dwords[STATE] >= 0)
-        port->state = (dwords[STATE] & 3) == 3 ? UBT_PORT_UP
-                      : dwords[STATE] & 1      ? UBT_PORT_TRAINED
-                                               : UBT_PORT_DOWN;
+        port->state = ubt_port_state_of(dwords[STATE]);
     bool down = port->state == UBT_PORT_DOWN;
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         learn(&port->facts[rows[i].fact], ubt_reg_get(dwords[rows[i].dword], rows[i].place));

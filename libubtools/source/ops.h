@@ -36,7 +36,8 @@ struct ubt_source *open_soft(const char *topology, const char *socket,
 struct ubt_source *open_capture(const char *path, const struct ubt_source_options *options,
                                 struct ubt_error *error);
 struct ubt_source *open_snapshots(const char *path, struct ubt_error *error);
-struct ubt_source *open_hardware(const char *root, struct ubt_error *error);
+struct ubt_source *open_hardware(const char *root, const struct ubt_source_options *options,
+                                 struct ubt_error *error);
 
 /* Fills in the facts that registers hold: of enum ubt_detail. */
 int read_facts(struct ubt_source *source, struct ubt_node *node, unsigned details,

@@ -1,7 +1,6 @@
 /* soft-ub as a source. It is discovered and configured by packets, as a fabric manager would. */
 #include <ubtools/unwrap.h>
 
-#include "base/files.h"
 #include "base/util.h"
 #include "fabric/messages.h"
 #include "source/ops.h"
@@ -193,8 +192,7 @@ static int read_firmware(struct ubt_source *base, struct ubt_fabric *fabric, str
         if (link_call(&source->link, SOFT_FIRMWARE, &reply, error) < 0)
             return -1;
         const char *version = take_word(&reply);
-        if (version && is_utf8(version, strlen(version)) &&
-            ubt_set_text(node, UBT_FIRMWARE, version, error) < 0)
+        if (version && ubt_set_text(node, UBT_FIRMWARE, version, error) < 0)
             return -1;
     }
     if (details & UBT_COUNTERS) {

@@ -11,7 +11,7 @@ static struct ubt_source *open_by_name(const char *name, const struct ubt_source
                                        struct ubt_error *error)
 {
     if (!strcmp(name, "hw") || !strncmp(name, "hw:", 3))
-        return open_hardware(name[2] ? name + 3 : "", error);
+        return open_hardware(name[2] ? name + 3 : "", options, error);
     if (!strcmp(name, "soft") || !strncmp(name, "soft@", 5))
         return open_soft(NULL, name[4] ? name + 5 : NULL, options, error);
     if (!strncmp(name, "soft:", 5))
@@ -85,16 +85,9 @@ static int survey_node(struct ubt_source *source, struct ubt_fabric *fabric, str
     for (int step = 0; step < 2; step++) {
         struct ubt_error failure;
         if ((step ? source->ops->read_firmware(source, fabric, node, details, &failure)
-                  : read_facts(source, node, details, &failure)) == 0)
-            continue;
-        if (failure.code != UBT_ERR_TIMEOUT && failure.code != UBT_ERR_PERMISSION &&
-            failure.code != UBT_ERR_NOT_FOUND)
-            return ubt_fail(error, failure.code, "%s", failure.message);
-        ubt_add_gap(fabric,
-                    failure.code == UBT_ERR_TIMEOUT      ? UBT_GAP_NO_ANSWER
-                    : failure.code == UBT_ERR_PERMISSION ? UBT_GAP_PERMISSION
-                                                         : UBT_GAP_UNSUPPORTED,
-                    "%s", failure.message);
+                  : read_facts(source, node, details, &failure)) < 0 &&
+            ubt_excuse(fabric, &failure, error) < 0)
+            return -1;
     }
     return 0;
 }

@@ -46,7 +46,9 @@ enum ubt_port_state {
 enum ubt_port_kind {
     UBT_PORT_PHYSICAL,
     UBT_PORT_VIRTUAL,
-    UBT_PORT_SUM, /* no port: a capture's counts for a node, whichever ports they went through */
+    UBT_PORT_ETHERNET,
+    UBT_PORT_ABSENT, /* no port: a hole in the numbering */
+    UBT_PORT_SUM,    /* no port: a capture's counts for a node, whichever ports they went through */
 };
 
 enum ubt_presence {
@@ -100,12 +102,29 @@ struct ubt_gap {
     char *text;
 };
 
+/* A host's bus instance. */
+struct ubt_instance {
+    struct ubt_guid guid;
+    int32_t type; /* 0 static server, 1 static cluster, 2 dynamic server, 3 dynamic cluster */
+    int32_t eid, upi;
+};
+
+/* Numbered as Linux does. */
+enum ubt_instance_change {
+    UBT_CREATE_INSTANCE,
+    UBT_DESTROY_INSTANCE,
+    UBT_BIND_INSTANCE,
+    UBT_UNBIND_INSTANCE
+};
+
 struct ubt_fabric {
     struct ubt_node **nodes;
     size_t node_count;
     size_t port_count;
     struct ubt_gap *gaps;
     size_t gap_count;
+    struct ubt_instance *instances;
+    size_t instance_count;
     int64_t time_ns; /* when it was seen, since 1970 */
     bool simulated;
     bool partial;   /* the source cannot see all, so a node that is not here may yet be there */
@@ -120,6 +139,9 @@ void ubt_fabric_free(struct ubt_fabric *fabric);
 /* Either may be missing: a zero GUID, or a NULL name. */
 struct ubt_node *ubt_add_node(struct ubt_fabric *fabric, struct ubt_guid guid, const char *name,
                               struct ubt_error *error);
+/* The node with that GUID, which is added if need be. */
+struct ubt_node *ubt_need_node(struct ubt_fabric *fabric, struct ubt_guid guid,
+                               struct ubt_error *error);
 int ubt_set_guid(struct ubt_fabric *fabric, struct ubt_node *node, struct ubt_guid guid,
                  struct ubt_error *error);
 int ubt_set_name(struct ubt_fabric *fabric, struct ubt_node *node, const char *name,
@@ -129,6 +151,9 @@ int ubt_set_text(struct ubt_node *node, enum ubt_node_text which, const char *te
 /* Makes the port and those before it if need be, which moves the node's ports. */
 struct ubt_port *ubt_need_port(struct ubt_fabric *fabric, struct ubt_node *node, uint64_t number,
                                struct ubt_error *error);
+/* The same where numbers may be left out: ports that it has to make before this one are absent. */
+struct ubt_port *ubt_add_port(struct ubt_fabric *fabric, struct ubt_node *node, uint64_t number,
+                              struct ubt_error *error);
 /* Makes the node's readings if need be. */
 struct ubt_readings *ubt_need_readings(struct ubt_node *node, struct ubt_error *error);
 /* Records what one end says of its neighbour. */
@@ -137,6 +162,9 @@ int ubt_claim_link(struct ubt_fabric *fabric, struct ubt_node *node, uint64_t po
 /* A text that is there already is not added again, and past a few hundred none is. */
 void ubt_add_gap(struct ubt_fabric *fabric, enum ubt_gap_kind kind, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+bool ubt_has_gap(const struct ubt_fabric *fabric, enum ubt_gap_kind kind);
+/* A failure of one node becomes a gap. One of the whole source is passed on to `error`. */
+int ubt_excuse(struct ubt_fabric *fabric, const struct ubt_error *failure, struct ubt_error *error);
 /* Call it when all links are claimed: it settles those whose ends disagree, and numbers the ports.
  */
 void ubt_fabric_seal(struct ubt_fabric *fabric);
@@ -166,6 +194,17 @@ static inline struct ubt_port *ubt_next_port(const struct ubt_fabric *fabric,
         if (fabric->nodes[i]->port_count)
             return fabric->nodes[i]->ports;
     return NULL;
+}
+
+static inline bool ubt_is_port(const struct ubt_port *port)
+{
+    return port->kind < UBT_PORT_ABSENT;
+}
+
+/* From the register port_link_status0. */
+static inline uint8_t ubt_port_state_of(int64_t status)
+{
+    return (status & 3) == 3 ? UBT_PORT_UP : status & 1 ? UBT_PORT_TRAINED : UBT_PORT_DOWN;
 }
 
 static inline struct ubt_port *ubt_far_end(const struct ubt_port *port)

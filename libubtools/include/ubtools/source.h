@@ -8,12 +8,15 @@
 #include <ubtools/analysis.h>
 #include <ubtools/fabric.h>
 
+#include <stdio.h>
+
 /* All zero gives the defaults. */
 struct ubt_source_options {
     const char *from;  /* the node at which to attach to a software fabric */
     const char *names; /* a CSV of GUID and name */
     uint64_t seed;     /* of a software fabric inside the process */
     struct ubt_decode_options decode;
+    FILE *transcript; /* gets all that the hardware's files and firmware say, as they say it */
 };
 
 struct ubt_source;
@@ -28,6 +31,7 @@ enum ubt_ability {
     UBT_IS_LIVE = 1,    /* it can be read again for newer values, and written */
     UBT_CAN_REPLAY = 2, /* it is a capture */
     UBT_CARRIES_PACKETS = 4,
+    UBT_HAS_INSTANCES = 8,
 };
 
 bool ubt_source_can(const struct ubt_source *source, enum ubt_ability ability);
@@ -64,6 +68,14 @@ int ubt_config_read(struct ubt_source *source, const struct ubt_node *node, uint
 /* Changes the device. Success need not mean that the device took the value, so read it back. */
 int ubt_config_write(struct ubt_source *source, const struct ubt_node *node, uint64_t address,
                      uint32_t value, unsigned byte_enables, struct ubt_error *error);
+
+/* Fills in the fabric's bus instances, if the source has any. */
+int ubt_read_instances(struct ubt_source *source, struct ubt_fabric *fabric,
+                       struct ubt_error *error);
+/* Changes the host. Creating fills in the EID and UPI; `entity` is for binding and unbinding. */
+int ubt_change_instance(struct ubt_source *source, enum ubt_instance_change change,
+                        struct ubt_instance *instance, struct ubt_guid entity,
+                        struct ubt_error *error);
 
 /* A capture's analysis, so far; NULL for other sources. */
 const struct ubt_analysis *ubt_source_analysis(const struct ubt_source *source);

@@ -1,0 +1,222 @@
+/* diff. What only one side knows is no difference. */
+#include "ubctl/registers.h"
+
+#include <inttypes.h>
+
+struct diff {
+    struct context *context;
+    struct other_source old;
+    struct output out;
+    size_t differences;
+};
+
+static void report(struct diff *diff, const struct ubt_node *node, const struct ubt_port *port,
+                   const char *what, const char *old, const char *new)
+{
+    json_object *item = json_object_new_object();
+    put_text(item, "node", node->name);
+    put_port(item, "port", port);
+    put(item, "where", port ? port_name(port) : json_object_new_string(node->name));
+    put_text(item, "what", what);
+    put_text(item, "old", old);
+    put_text(item, "new", new);
+    output_item(&diff->out, item);
+}
+
+static void compare_texts(struct diff *diff, const struct ubt_node *node,
+                          const struct ubt_port *port, const char *what, const char *old,
+                          const char *new)
+{
+    if (old && new &&strcmp(old, new) != 0) {
+        diff->differences++;
+        report(diff, node, port, what, old, new);
+    }
+}
+
+static void compare_numbers(struct diff *diff, const struct ubt_node *node,
+                            const struct ubt_port *port, const char *what, int64_t old, int64_t new,
+                            bool hex)
+{
+    if (old == new || old < 0 || new < 0)
+        return;
+    g_autofree char *old_text = g_strdup_printf(hex ? "0x%" PRIx64 : "%" PRIu64, (uint64_t)old);
+    g_autofree char *new_text = g_strdup_printf(hex ? "0x%" PRIx64 : "%" PRIu64, (uint64_t) new);
+    compare_texts(diff, node, port, what, old_text, new_text);
+}
+
+/* Counters move all the time, so errors that have grown are shown, and are no difference. */
+static void compare_errors(struct diff *diff, const struct ubt_port *old,
+                           const struct ubt_port *new)
+{
+    struct ubt_readings readings = {ubt_readings_of(old)->latest, ubt_readings_of(new)->latest};
+    size_t differences = diff->differences;
+    for (enum ubt_counter_id id = UBT_COUNTER_fec_failed_blocks; id < UBT_COUNTER_COUNT; id++)
+        if (id != UBT_COUNTER_link_ups && id != UBT_COUNTER_phy_reinits &&
+            ubt_counter_delta(&readings, id).count)
+            compare_numbers(diff, new->node, new, ubt_counter(id)->name,
+                            (int64_t)readings.before.values[id],
+                            (int64_t)readings.latest.values[id], false);
+    diff->differences = differences;
+}
+
+static void compare_ports(struct diff *diff, const struct ubt_port *old, const struct ubt_port *new)
+{
+    static const enum ubt_port_fact facts[] = {UBT_TX_WIDTH,  UBT_RX_WIDTH,    UBT_LANE_KBPS,
+                                               UBT_MAX_WIDTH, UBT_FEC,         UBT_DISABLED,
+                                               UBT_PORT_CNA,  UBT_CORRECTABLE, UBT_UNCORRECTABLE};
+    compare_texts(diff, new->node, new, "state", ubt_name_of(ubt_port_state_names(), old->state),
+                  ubt_name_of(ubt_port_state_names(), new->state));
+    if (old->peer && new->peer &&
+        (old->peer_port != new->peer_port ||
+         ubt_counterpart(diff->context->fabric, old->peer) != new->peer)) {
+        g_autofree char *was = g_strdup_printf("%s:%u", old->peer->name, old->peer_port);
+        g_autofree char *is = g_strdup_printf("%s:%u", new->peer->name, new->peer_port);
+        diff->differences++;
+        report(diff, new->node, new, "peer", was, is);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(facts); i++)
+        compare_numbers(diff, new->node, new, ubt_port_fact_name(facts[i]), old->facts[facts[i]],
+                        new->facts[facts[i]], facts[i] >= UBT_CORRECTABLE);
+    compare_errors(diff, old, new);
+}
+
+static void compare_settings(struct diff *diff, const struct ubt_node *node,
+                             const struct ubt_slice_image *old, const int64_t *new)
+{
+    struct ubt_location at = old->location;
+    const struct ubt_port *port =
+        at.group == UBT_GROUP_PORT && at.port < node->port_count ? &node->ports[at.port] : NULL;
+    for (size_t i = 0; i < old->count; i++, at.offset += 4) {
+        if (old->dwords[i] == new[i] ||
+            !((old->dwords[i] ^ new[i]) & ubt_write_masks(ubt_address_of(at)).keeps))
+            continue;
+        g_autofree char *name = name_selection(&(struct selection){.at = at});
+        compare_numbers(diff, node, port, name, old->dwords[i], new[i], true);
+    }
+}
+
+static int compare_registers(struct diff *diff, const struct ubt_config_reader *readers,
+                             struct ubt_error *error)
+{
+    const struct ubt_node *node = readers[1].node;
+    struct ubt_config config = {0};
+    int status =
+        ubt_config_walk(&readers[0], &(struct ubt_walk){true, 0, node->port_count}, &config, error);
+    for (size_t i = 0; i < config.count && status == 0; i++) {
+        const struct ubt_slice_image *image = &config.images[i];
+        int64_t dwords[UBT_SLICE_BYTES / 4];
+        status = readers[1].read(
+            &readers[1],
+            &(struct ubt_span){ubt_address_of(image->location), (uint32_t)image->count}, 1, dwords,
+            error);
+        if (status == 0)
+            compare_settings(diff, node, image, dwords);
+    }
+    ubt_config_free(&config);
+    return status;
+}
+
+static int compare_routes(struct diff *diff, const struct ubt_config_reader *readers,
+                          struct ubt_error *error)
+{
+    struct ubt_routes old, new = {0};
+    int status = ubt_routes_read(&readers[0], 0, UINT32_MAX, &old, error);
+    if (status == 0 && old.entries)
+        status = ubt_routes_read(&readers[1], 0, UINT32_MAX, &new, error);
+    size_t changed = 0;
+    for (uint32_t cna = 0; status == 0 && new.entries &&old.words ==
+                                              new.words &&cna <= MAX(old.max_index, new.max_index);
+         cna++) {
+        const int64_t *was = ubt_route_of(&old, cna);
+        const int64_t *is = ubt_route_of(&new, cna);
+        changed += was && is && memcmp(was, is, old.words * sizeof *was) != 0;
+    }
+    g_autofree char *text = g_strdup_printf("%zu changed", changed);
+    compare_texts(diff, readers[1].node, NULL, "routes", changed ? "" : NULL, text);
+    ubt_routes_free(&old);
+    ubt_routes_free(&new);
+    return status;
+}
+
+static int compare_nodes(struct diff *diff, const struct ubt_node *old, const struct ubt_node *new)
+{
+    static const enum ubt_node_fact facts[] = {
+        UBT_CNA, UBT_EID, UBT_UPI, UBT_MTU, UBT_ENTITIES, UBT_INSTANCE, UBT_DEVICE_ERRORS};
+    struct context *context = diff->context;
+    compare_texts(diff, new, NULL, "node",
+                  old ? ubt_name_of(ubt_presence_names(), old->presence) : "absent",
+                  ubt_name_of(ubt_presence_names(), new->presence));
+    if (!old || old->presence != UBT_OBSERVED || new->presence != UBT_OBSERVED)
+        return 0;
+    char guids[2][UBT_GUID_TEXT];
+    for (size_t i = 0; i < 2; i++) {
+        struct ubt_text text = UBT_TEXT(guids[i]);
+        ubt_text_guid(&text, (i ? new : old)->guid);
+    }
+    compare_texts(diff, new, NULL, "guid", guids[0], guids[1]);
+    for (size_t i = 0; i < G_N_ELEMENTS(facts); i++)
+        compare_numbers(diff, new, NULL, ubt_node_fact_name(facts[i]), old->facts[facts[i]],
+                        new->facts[facts[i]], facts[i] != UBT_MTU);
+    for (enum ubt_node_text text = 0; text < UBT_NODE_TEXTS; text++)
+        compare_texts(diff, new, NULL, ubt_node_text_name(text), old->texts[text],
+                      new->texts[text]);
+    compare_numbers(diff, new, NULL, "port_count", old->port_count, new->port_count, false);
+    for (uint32_t i = 0; i < MIN(old->port_count, new->port_count); i++)
+        compare_ports(diff, &old->ports[i], &new->ports[i]);
+    struct ubt_config_reader readers[] = {ubt_config_reader(diff->old.source, old),
+                                          ubt_config_reader(context->source, new)};
+    struct ubt_error failure;
+    if (compare_registers(diff, readers, &failure) < 0 ||
+        compare_routes(diff, readers, &failure) < 0)
+        return ubt_excuse(context->fabric, &failure, &context->error);
+    return 0;
+}
+
+static int write_diff(struct diff *diff)
+{
+    static const struct column columns[] = {
+        {"where", "WHERE"}, {"what", "WHAT"}, {"old", "OLD"}, {"new", "NEW"}, {0}};
+    struct context *context = diff->context;
+    g_autoptr(GPtrArray) old = sorted_nodes(diff->old.fabric);
+    g_autoptr(GPtrArray) new = sorted_nodes(context->fabric);
+    int status = 0;
+    context->fabric->simulated |= diff->old.fabric->simulated;
+    begin(context, &diff->out);
+    output_table(&diff->out, "changes", NULL, columns);
+    for (unsigned i = 0; i < old->len; i++) {
+        const struct ubt_node *node = old->pdata[i];
+        if (!ubt_counterpart(context->fabric, node))
+            compare_texts(diff, node, NULL, "node",
+                          ubt_name_of(ubt_presence_names(), node->presence), "absent");
+    }
+    for (unsigned i = 0; i < new->len &&status == 0; i++)
+        status =
+            compare_nodes(diff, ubt_counterpart(diff->old.fabric, new->pdata[i]), new->pdata[i]);
+    if (!diff->differences && status == 0)
+        output_remark(&diff->out,
+                      diff->out.items ? "No differences but in counters." : "No differences.");
+    int gaps = finish(context, &diff->out);
+    return status < 0 ? fail_with(&context->error) : diff->differences ? EXIT_AT_FAULT : gaps;
+}
+
+int run_diff(void *data, int argc, char **argv)
+{
+    struct context *context = data;
+    if (!parse(context, NULL,
+               "OLD and NEW are sources. NEW is the one of -S unless it is given.\n\nExamples:\n  "
+               "ubctl diff monday.json tuesday.json\n  ubctl diff baseline.json\n\n"
+               "Exit status: 0 no difference, 1 a difference, 2 could not do it.\n",
+               argc, argv))
+        return context->operands.status;
+    char **names = context->operands.values;
+    struct context newer = {context->settings};
+    newer.settings.name = names[1];
+    struct diff diff = {names[1] ? &newer : context};
+    int status = open_other(context, names[0], &diff.old) &&
+                         scan(diff.context, UBT_NODE_DETAILS | UBT_PORT_DETAILS | UBT_COUNTERS)
+                     ? write_diff(&diff)
+                     : EXIT_TROUBLE;
+    close_other(&diff.old);
+    close_other(&(struct other_source){newer.source, newer.fabric});
+    return status;
+}

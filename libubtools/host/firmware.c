@@ -1,0 +1,275 @@
+#include "host/firmware.h"
+
+#include "base/util.h"
+
+enum { UB_PHY_MODULE = 8, HISTORY_RECORDS = 10, EVENT_DOWN = 1, MOST_PORT_ID = 255 };
+
+/* A port as the firmware knows it. */
+struct place {
+    struct host *host;
+    struct die *die;
+    struct die_port *port;
+    struct ubt_fabric *fabric; /* for gaps */
+};
+
+static bool ask(struct place place, enum query query)
+{
+    return place.port && place.port->is_ub &&
+           ask_die(place.host, place.die, place.port, query, place.fabric);
+}
+
+static int32_t small_field(const struct die *die, unsigned word, unsigned lsb, unsigned width)
+{
+    uint64_t value;
+    return reply_field(die, word, lsb, width, &value) ? (int32_t)value : UBT_UNKNOWN;
+}
+
+static struct place place_of(struct firmware *firmware, struct ubt_fabric *fabric,
+                             const struct ubt_port *port)
+{
+    for (size_t i = 0; i < firmware->dies.count; i++) {
+        struct die *die = firmware->dies.list[i];
+        for (size_t k = 0; die->chip == port->facts[UBT_CHIP] &&
+                           die->number == port->facts[UBT_DIE] && k < die->port_count;
+             k++)
+            if (die->ports[k].id == (uint32_t)port->facts[UBT_FIRMWARE_PORT])
+                return (struct place){firmware->host, die, &die->ports[k], fabric};
+    }
+    return (struct place){0};
+}
+
+static bool ask_for_phy(struct place place)
+{
+    if (place.port && !place.port->modules && ask(place, QUERY_MODULES))
+        place.port->modules = MAX(small_field(place.die, 1, 16, 16), 0);
+    return place.port && place.port->modules & UB_PHY_MODULE && ask(place, QUERY_PHY);
+}
+
+static struct ubt_node *controller_of(struct host *host, const struct ubt_fabric *fabric,
+                                      const struct die *die)
+{
+    int32_t number =
+        die->entity < 0 ? UBT_UNKNOWN : read_number(at(host, ENTITY "/ubc", die->entity), 0);
+    for (size_t i = 0; number >= 0 && i < fabric->node_count; i++)
+        if (fabric->nodes[i]->facts[UBT_ENTITY_NUMBER] == number &&
+            fabric->nodes[i]->presence == UBT_OBSERVED)
+            return fabric->nodes[i];
+    return NULL;
+}
+
+/* Nobody has shown that the firmware numbers ports as sysfs does, so an address counts for more. */
+static struct ubt_port *match_port(struct place place, struct ubt_node *controller)
+{
+    int32_t cna = ask_for_phy(place) ? small_field(place.die, 9, 0, 16) : UBT_UNKNOWN;
+    struct ubt_port *by_address = NULL;
+    struct ubt_port *by_number = NULL;
+    size_t alike = 0;
+    for (struct ubt_port *port = controller->ports;
+         port < controller->ports + controller->port_count; port++) {
+        int32_t own = port->facts[UBT_PORT_CNA];
+        if (port->kind != UBT_PORT_PHYSICAL || port->facts[UBT_CHIP] >= 0)
+            continue;
+        if (cna > 0 && own == cna && ++alike)
+            by_address = port;
+        if (port->number == place.port->id && (cna <= 0 || own <= 0 || own == cna))
+            by_number = port;
+    }
+    return alike == 1 ? by_address : by_number;
+}
+
+static struct ubt_port *add_port_of_die(struct place place, struct ubt_error *error)
+{
+    char name[UBT_MAX_NAME];
+    const char *host = read_attribute(at(place.host, "/proc/sys/kernel/hostname"));
+    snprintf(name, sizeof name, "%.64s%schip%d-die%d", host ? host : "", host ? "-" : "",
+             place.die->chip, place.die->number);
+    struct ubt_node *node = ubt_node_by_name(place.fabric, name);
+    if ((!node && !(node = ubt_add_node(place.fabric, (struct ubt_guid){0}, name, error))) ||
+        ubt_set_text(node, UBT_HOST, host, error) < 0)
+        return NULL;
+    node->presence = UBT_OBSERVED;
+    place.fabric->partial = true;
+    struct ubt_port *port = ubt_add_port(place.fabric, node, place.port->id, error);
+    if (port)
+        port->kind = place.port->is_ub ? UBT_PORT_PHYSICAL : UBT_PORT_ETHERNET;
+    return port;
+}
+
+int join_dies(struct firmware *firmware, struct ubt_fabric *fabric, struct ubt_error *error)
+{
+    if (find_dies(firmware->host, &firmware->dies, fabric, error) < 0)
+        return -1;
+    for (size_t i = 0; i < firmware->dies.count; i++) {
+        struct place place = {firmware->host, firmware->dies.list[i], NULL, fabric};
+        struct ubt_node *controller = controller_of(place.host, fabric, place.die);
+        for (place.port = place.die->ports; place.port < place.die->ports + place.die->port_count;
+             place.port++) {
+            if (place.port->id > MOST_PORT_ID)
+                continue;
+            struct ubt_port *port =
+                controller && place.port->is_ub ? match_port(place, controller) : NULL;
+            if (!port && !(port = add_port_of_die(place, error)))
+                return -1;
+            port->facts[UBT_CHIP] = place.die->chip;
+            port->facts[UBT_DIE] = place.die->number;
+            port->facts[UBT_FIRMWARE_PORT] = (int32_t)place.port->id;
+            if (port->state == UBT_PORT_UNKNOWN)
+                port->state = place.port->up ? UBT_PORT_UP : UBT_PORT_DOWN;
+        }
+    }
+    return 0;
+}
+
+int read_version(struct firmware *firmware, struct ubt_fabric *fabric, struct ubt_node *node,
+                 struct ubt_error *error)
+{
+    struct place place = {0};
+    for (uint32_t i = 0; i < node->port_count && !place.die; i++)
+        place = place_of(firmware, fabric, &node->ports[i]);
+    if (!place.die || !ask_die(place.host, place.die, NULL, QUERY_VERSION, fabric))
+        return 0;
+    char version[16];
+    snprintf(version, sizeof version, "B%04X_%04X", place.die->words[0] >> 16,
+             place.die->words[0] & 0xffff);
+    return ubt_set_text(node, UBT_FIRMWARE, version, error);
+}
+
+static int32_t lane_kbps_of(int32_t mode, int32_t code)
+{
+    static const int32_t rates[2][14] = {{4000000, 8000000, 16000000, 32000000, 32000000, 56000000,
+                                          64000000, 0, 128000000, 128000000, 256000000, 104000000,
+                                          112000000, 118000000},
+                                         {2578125, 10312500, 25781250, 26562500, 53125000, 56250000,
+                                          0, 112500000, 106250000, 128000000, 225000000}};
+    return code >= 0 && code < 14 && rates[mode != 0][code] ? rates[mode != 0][code] : UBT_UNKNOWN;
+}
+
+void read_phy(struct firmware *firmware, struct ubt_fabric *fabric, struct ubt_port *port)
+{
+    struct place place = place_of(firmware, fabric, port);
+    if (!ask_for_phy(place) || place.die->word_count < 4)
+        return;
+    const struct die *die = place.die;
+    bool trained = small_field(die, 3, 21, 1);
+    if (port->state == UBT_PORT_UP && trained && !small_field(die, 3, 20, 1))
+        port->state = UBT_PORT_TRAINED;
+    const struct {
+        enum ubt_port_fact fact;
+        int32_t value;
+    } facts[] = {
+        {UBT_TRAINING, small_field(die, 3, 24, 8)},
+        {UBT_PHY_MODE, small_field(die, 2, 8, 8) != 0},
+        {UBT_FEC, trained ? small_field(die, 2, 0, 8) : UBT_UNKNOWN},
+        {UBT_RATE, trained ? small_field(die, 2, 24, 8) : UBT_UNKNOWN},
+        {UBT_LANE_KBPS, trained
+                            ? lane_kbps_of(small_field(die, 2, 8, 8), small_field(die, 2, 16, 8))
+                            : UBT_UNKNOWN},
+        {UBT_TX_WIDTH,
+         trained && small_field(die, 3, 0, 4) ? small_field(die, 3, 0, 4) : UBT_UNKNOWN},
+        {UBT_RX_WIDTH,
+         trained && small_field(die, 3, 4, 4) ? small_field(die, 3, 4, 4) : UBT_UNKNOWN},
+        /* Without registers, the lanes that it came up with are the most that it is known to do. */
+        {UBT_MAX_WIDTH, small_field(die, 3, 8, 4) ? small_field(die, 3, 8, 4) : UBT_UNKNOWN},
+    };
+    for (size_t i = 0; i < COUNT_OF(facts); i++)
+        if (port->facts[facts[i].fact] == UBT_UNKNOWN)
+            port->facts[facts[i].fact] = facts[i].value;
+}
+
+static bool lanes_in_reply(const struct die *die, struct ubt_lanes *lanes)
+{
+    for (unsigned vl = 0; vl < UBT_VL_COUNT; vl++) {
+        uint64_t credit;
+        if (!reply_field(die, vl < 12 ? 2 + 2 * vl : 104 + 2 * vl, 0, 64, &lanes->tx_packets[vl]) ||
+            !reply_field(die, vl < 12 ? 26 + 2 * vl : 112 + 2 * vl, 0, 64,
+                         &lanes->rx_packets[vl]) ||
+            !reply_field(die, vl < 12 ? 160 + vl : 167 + vl / 2, vl < 12 ? 0 : vl % 2 * 16, 16,
+                         &credit))
+            return false;
+        lanes->credits[vl] = (uint32_t)credit;
+    }
+    return true;
+}
+
+static void take_least_credit(const struct die *die, struct ubt_counters *reading)
+{
+    struct ubt_lanes lanes;
+    uint32_t least = UINT32_MAX;
+    uint32_t most = 0;
+    if (!lanes_in_reply(die, &lanes))
+        return;
+    for (unsigned vl = 0; vl < UBT_VL_COUNT; vl++) {
+        least = lanes.tx_packets[vl] ? MIN(least, lanes.credits[vl]) : least;
+        most = MAX(most, lanes.credits[vl]);
+    }
+    /* A link whose lanes share their credit shows none on any. */
+    if (least != UINT32_MAX && most)
+        ubt_set_counter(reading, UBT_COUNTER_least_credit, least);
+}
+
+static void take_last_down(const struct die *die, struct ubt_counters *reading)
+{
+    uint64_t seconds, event;
+    for (unsigned i = 0; die->word_count && i < MIN(die->words[0], HISTORY_RECORDS); i++)
+        if (reply_field(die, 4 + 4 * i, 0, 64, &seconds) &&
+            reply_field(die, 6 + 4 * i, 0, 32, &event) && event == EVENT_DOWN &&
+            seconds < INT64_MAX / NS_PER_S)
+            ubt_set_counter(reading, UBT_COUNTER_last_down_ns, seconds * NS_PER_S);
+}
+
+void read_port_counters(struct firmware *firmware, struct ubt_fabric *fabric,
+                        const struct ubt_port *port, struct ubt_counters *reading)
+{
+    static const struct {
+        enum query query;
+        enum ubt_counter_id id;
+        unsigned word, lsb;
+    } fields[] = {
+        {QUERY_HISTORY, UBT_COUNTER_link_ups, 1},
+        {QUERY_HISTORY, UBT_COUNTER_link_downs, 2},
+        {QUERY_TRAFFIC, UBT_COUNTER_tx_packets, 50},
+        {QUERY_TRAFFIC, UBT_COUNTER_tx_flits, 54},
+        {QUERY_TRAFFIC, UBT_COUNTER_rx_packets, 56},
+        {QUERY_TRAFFIC, UBT_COUNTER_rx_flits, 60},
+        {QUERY_TRAFFIC, UBT_COUNTER_retry_requests, 122},
+        {QUERY_TRAFFIC, UBT_COUNTER_crc_errors, 126},
+        {QUERY_TRAFFIC, UBT_COUNTER_phy_reinits, 209},
+        {QUERY_FEC, UBT_COUNTER_fec_failed_blocks, 4},
+        {QUERY_FEC, UBT_COUNTER_fec_corrected_bits, 6},
+        {QUERY_NETWORK, UBT_COUNTER_route_errors, 66},
+        {QUERY_DROPS, UBT_COUNTER_buffer_drops, 6},
+        {QUERY_DROPS, UBT_COUNTER_partial_drops, 7},
+        {QUERY_DROPS, UBT_COUNTER_forwarding_drops, 8},
+        {QUERY_DROPS, UBT_COUNTER_tx_error_drops, 10},
+        {QUERY_DROPS, UBT_COUNTER_rx_error_drops, 12},
+        {QUERY_DROPS, UBT_COUNTER_rx_oversize_drops, 13},
+        {QUERY_DROPS, UBT_COUNTER_tx_oversize_drops, 13, 16},
+        {QUERY_DROPS, UBT_COUNTER_rx_queue_drops, 16},
+        {QUERY_DROPS, UBT_COUNTER_tx_queue_drops, 17},
+    };
+    struct place place = place_of(firmware, fabric, port);
+    /* Of a port that is down, only the history is worth a share of the rate limit. */
+    enum query last = port->state == UBT_PORT_DOWN ? QUERY_HISTORY : QUERY_DROPS;
+    for (enum query query = QUERY_HISTORY; query <= last; query++) {
+        if (!ask(place, query))
+            continue;
+        uint64_t value;
+        for (size_t i = 0; i < COUNT_OF(fields); i++)
+            if (fields[i].query == query && reply_field(place.die, fields[i].word, fields[i].lsb,
+                                                        ubt_counter(fields[i].id)->bits, &value))
+                ubt_set_counter(reading, fields[i].id, value);
+        if (query <= QUERY_TRAFFIC)
+            reading->time_ns = clock_ns(CLOCK_REALTIME);
+        if (query == QUERY_HISTORY)
+            take_last_down(place.die, reading);
+        if (query == QUERY_TRAFFIC)
+            take_least_credit(place.die, reading);
+    }
+}
+
+bool read_virtual_lanes(struct firmware *firmware, const struct ubt_port *port,
+                        struct ubt_lanes *lanes)
+{
+    struct place place = place_of(firmware, NULL, port);
+    return ask(place, QUERY_TRAFFIC) && lanes_in_reply(place.die, lanes);
+}

@@ -1,0 +1,180 @@
+/* This host's hardware as a source: sysfs, joined with the firmware's view. */
+#include "base/util.h"
+#include "host/entities.h"
+#include "host/firmware.h"
+#include "source/ops.h"
+
+#include <stdlib.h>
+
+#define AT(name) UBT_REG_OFFSET(UBT_REG_##name)
+
+struct hw_source {
+    struct ubt_source base;
+    struct host host;
+    struct firmware firmware;
+};
+
+static struct hw_source *own(struct ubt_source *source)
+{
+    return (struct hw_source *)source;
+}
+
+static int scan(struct ubt_source *base, struct ubt_fabric *fabric, struct ubt_error *error)
+{
+    struct hw_source *source = own(base);
+    const char *root = source->host.root;
+    fabric->time_ns = clock_ns(CLOCK_REALTIME);
+    if (scan_entities(&source->host, fabric, error) < 0 ||
+        join_dies(&source->firmware, fabric, error) < 0)
+        return -1;
+    if (!fabric->node_count && fabric->gap_count)
+        return ubt_fail(error,
+                        fabric->gaps->kind == UBT_GAP_PERMISSION ? UBT_ERR_PERMISSION : UBT_ERR_IO,
+                        "%s", fabric->gaps->text);
+    if (!fabric->node_count)
+        return ubt_fail(error, UBT_ERR_NOT_FOUND,
+                        "no UB hardware: nothing in %s" BUS
+                        "/devices (modules ubfi, ubus and hisi_ubus) or %s/dev/fwctl (ub_fwctl). "
+                        "To try a software fabric, give -S soft:ubmesh:rack",
+                        root, root);
+    return 0;
+}
+
+static int read_config(struct ubt_source *base, const struct ubt_node *node,
+                       const struct ubt_span *spans, size_t count, int64_t *dwords,
+                       struct ubt_error *error)
+{
+    if (node->presence == UBT_SILENT)
+        return ubt_fail(error, UBT_ERR_TIMEOUT, "%s is disconnected", node->name);
+    if (node->facts[UBT_ENTITY_NUMBER] >= 0)
+        return read_config_file(&own(base)->host, node->facts[UBT_ENTITY_NUMBER], spans, count,
+                                dwords, error);
+    for (; count--; dwords += spans++->dwords)
+        memset(dwords, UBT_UNKNOWN, spans->dwords * sizeof *dwords);
+    return 0;
+}
+
+/* The kernel knows which resets it can survive, and a raw write would pass it by. */
+static bool find_reset_file(struct host *host, int32_t entity, uint64_t address)
+{
+    struct ubt_location location = ubt_locate(address);
+    if (address == AT(cfg0_dev_rst_dev_rst))
+        return at(host, ENTITY "/device_reset", entity);
+    if (address == UBT_CFG1_BASE + AT(cfg1_elr_elr))
+        return at(host, ENTITY "/reset", entity);
+    if (location.group == UBT_GROUP_PORT &&
+        address == ubt_port_base(location.port) + AT(port_port_rst_port_reset))
+        return at(host, ENTITY "/port%u/port_reset", entity, location.port);
+    return false;
+}
+
+static int write_dword(struct ubt_source *base, const struct ubt_node *node, uint64_t address,
+                       uint32_t value, unsigned byte_enables, struct ubt_error *error)
+{
+    struct host *host = &own(base)->host;
+    int32_t entity = node->facts[UBT_ENTITY_NUMBER];
+    if (entity < 0)
+        return ubt_fail(error, UBT_ERR_UNSUPPORTED, "%s is no entity of this host", node->name);
+    if (!(value & byte_enables & 1) || !find_reset_file(host, entity, address))
+        return write_config_file(host, entity, address, value, byte_enables, error);
+    if (write_attribute(host, "1", error) == 0)
+        return 0;
+    return error->code == UBT_ERR_PERMISSION
+               ? -1
+               : ubt_fail(error, UBT_ERR_UNSUPPORTED, "Linux does not allow this reset here (%s)",
+                          error->message);
+}
+
+static void read_flit_errors(struct ubt_source *base, const struct ubt_port *port,
+                             struct ubt_counters *reading)
+{
+    const struct ubt_span spans[] = {
+        {ubt_port_base(port->number) + AT(log_flit_error_counter_control_flit_error_counter_enable),
+         1},
+        {ubt_port_base(port->number) + AT(log_flit_error_counter_status_flit_error_counter), 1}};
+    int64_t dwords[2];
+    if (port->state == UBT_PORT_UP && read_config(base, port->node, spans, 2, dwords, NULL) == 0 &&
+        dwords[0] != UINT32_MAX &&
+        ubt_reg_get(dwords[0], UBT_REG_log_flit_error_counter_control_flit_error_counter_enable) >
+            0 &&
+        dwords[1] >= 0)
+        ubt_set_counter(reading, UBT_COUNTER_flit_errors, (uint64_t)dwords[1]);
+}
+
+static int read_firmware(struct ubt_source *base, struct ubt_fabric *fabric, struct ubt_node *node,
+                         unsigned details, struct ubt_error *error)
+{
+    struct hw_source *source = own(base);
+    /* Port 0 comes last: its zeros can be believed once another port has had a true reply. */
+    for (uint32_t i = node->port_count; i--;) {
+        struct ubt_port *port = &node->ports[i];
+        if (port->kind == UBT_PORT_PHYSICAL && details & UBT_PORT_DETAILS)
+            read_phy(&source->firmware, fabric, port);
+        if (port->kind == UBT_PORT_PHYSICAL && details & UBT_COUNTERS) {
+            node->readings[i].latest.time_ns = clock_ns(CLOCK_REALTIME);
+            read_port_counters(&source->firmware, fabric, port, &node->readings[i].latest);
+            read_flit_errors(base, port, &node->readings[i].latest);
+        }
+    }
+    if (details & UBT_COUNTERS && !source->firmware.dies.count &&
+        !ubt_has_gap(fabric, UBT_GAP_PERMISSION))
+        ubt_add_gap(
+            fabric, UBT_GAP_UNSUPPORTED,
+            "counters come from the firmware, and /dev/fwctl has no UB device (module ub_fwctl)");
+    report_trouble(&source->host, fabric);
+    return details & UBT_NODE_DETAILS ? read_version(&source->firmware, fabric, node, error) : 0;
+}
+
+static int read_lanes(struct ubt_source *base, const struct ubt_port *port, struct ubt_lanes *lanes,
+                      struct ubt_error *error)
+{
+    return read_virtual_lanes(&own(base)->firmware, port, lanes)
+               ? 0
+               : ubt_fail(error, UBT_ERR_UNSUPPORTED,
+                          "the firmware gives no counters for this port");
+}
+
+static void close_hardware(struct ubt_source *base)
+{
+    close_dies(&own(base)->firmware.dies);
+    free(own(base)->host.root);
+}
+
+static const struct source_ops ops = {UBT_IS_LIVE | UBT_HAS_INSTANCES,
+                                      close_hardware,
+                                      scan,
+                                      read_config,
+                                      NULL,
+                                      write_dword,
+                                      read_firmware,
+                                      read_lanes};
+
+struct ubt_source *open_hardware(const char *root, const struct ubt_source_options *options,
+                                 struct ubt_error *error)
+{
+    struct hw_source *source = calloc(1, sizeof *source);
+    if (!source || !(source->host.root = strdup(root))) {
+        free(source);
+        ubt_fail_memory(error);
+        return NULL;
+    }
+    source->base.ops = &ops;
+    source->host.transcript = options->transcript;
+    source->firmware.host = &source->host;
+    return &source->base;
+}
+
+int ubt_read_instances(struct ubt_source *source, struct ubt_fabric *fabric,
+                       struct ubt_error *error)
+{
+    return source->ops == &ops ? scan_instances(&own(source)->host, fabric, error) : 0;
+}
+
+int ubt_change_instance(struct ubt_source *source, enum ubt_instance_change change,
+                        struct ubt_instance *instance, struct ubt_guid entity,
+                        struct ubt_error *error)
+{
+    if (source->ops != &ops)
+        return ubt_fail(error, UBT_ERR_UNSUPPORTED, "only a host's kernel has bus instances");
+    return change_instance(&own(source)->host, change, instance, entity, error);
+}

@@ -1,0 +1,328 @@
+#include "source/snapshot_read.h"
+
+#include <ubtools/parse.h>
+#include <ubtools/snapshot.h>
+
+#include "base/array.h"
+#include "base/json.h"
+
+enum { LARGEST_VALUE = 64 << 20 };
+
+struct reader {
+    const char *at, *end;
+    json_tokener *tokener;
+    struct ubt_fabric *fabric;
+    struct pages *pages;
+    struct ubt_error *error;
+    bool failed, has_version;
+};
+
+struct ubt_guid page_key(const struct ubt_node *node)
+{
+    struct ubt_guid key = node->guid;
+    for (const char *each = node->name; !ubt_is_guid(node->guid) && *each; each++)
+        key.low = hash_mix(key.low, (uint8_t)*each);
+    return key;
+}
+
+static bool refuse(struct reader *reader, const char *what)
+{
+    if (!reader->failed)
+        ubt_fail(reader->error, UBT_ERR_INVALID, "the snapshot has a bad \"%.40s\"", what);
+    reader->failed = true;
+    return false;
+}
+
+/* False if it is absent or null. */
+static bool number_in(struct reader *reader, const json_object *value, const char *key,
+                      uint64_t most, uint64_t *number)
+{
+    if (!value)
+        return false;
+    *number = json_object_get_uint64(value);
+    return (json_object_is_type(value, json_type_int) && json_object_get_int64(value) >= 0 &&
+            *number <= most) ||
+           refuse(reader, key);
+}
+
+static int32_t fact_in(struct reader *reader, const json_object *value, const char *key)
+{
+    uint64_t number;
+    return number_in(reader, value, key, INT32_MAX, &number) ? (int32_t)number : UBT_UNKNOWN;
+}
+
+static int32_t fact_of(struct reader *reader, const json_object *object, const char *key)
+{
+    return fact_in(reader, json_object_object_get(object, key), key);
+}
+
+static unsigned name_in(struct reader *reader, json_object *value, const char *key,
+                        const struct ubt_value_name *names)
+{
+    unsigned code = 0;
+    if (value && !ubt_value_named(names, json_object_get_string(value), &code))
+        refuse(reader, key);
+    return code;
+}
+
+static json_object *cell(const json_object *column, size_t port)
+{
+    return port < length_of(column) ? json_object_array_get_idx(column, port) : NULL;
+}
+
+/* By its GUID, or else by its name. */
+static struct ubt_node *node_called(struct reader *reader, const char *guid_text, const char *name)
+{
+    struct ubt_guid guid;
+    struct ubt_node *node = NULL;
+    if (guid_text && ubt_parse_guid(guid_text, &guid) && ubt_is_guid(guid))
+        node = ubt_need_node(reader->fabric, guid, reader->error);
+    else if (!name)
+        refuse(reader, "guid");
+    else if (!(node = ubt_node_by_name(reader->fabric, name)))
+        node = ubt_add_node(reader->fabric, (struct ubt_guid){0}, name, reader->error);
+    reader->failed |= !node;
+    return node;
+}
+
+static void read_ports(struct reader *reader, struct ubt_node *node, const json_object *columns)
+{
+    const json_object *kinds = json_object_object_get(columns, "kind");
+    size_t count = length_of(kinds);
+    if (count && !ubt_need_port(reader->fabric, node, count - 1, reader->error))
+        reader->failed = true;
+    for (enum ubt_port_fact fact = 0; fact < UBT_PORT_FACTS && !reader->failed; fact++) {
+        const json_object *column = json_object_object_get(columns, ubt_port_fact_name(fact));
+        for (size_t i = 0; column && i < count; i++)
+            node->ports[i].facts[fact] = fact_in(reader, cell(column, i), ubt_port_fact_name(fact));
+    }
+    for (size_t i = 0; i < count && !reader->failed; i++) {
+        struct ubt_port *port = &node->ports[i];
+        port->kind = (uint8_t)name_in(reader, cell(kinds, i), "kind", ubt_port_kind_names());
+        port->state = (uint8_t)name_in(reader, cell(json_object_object_get(columns, "state"), i),
+                                       "state", ubt_port_state_names());
+        port->boundary =
+            json_object_get_boolean(cell(json_object_object_get(columns, "boundary"), i));
+        port->peer = NULL;
+        const char *name = json_object_get_string(cell(json_object_object_get(columns, "peer"), i));
+        int32_t peer_port =
+            fact_in(reader, cell(json_object_object_get(columns, "peer_port"), i), "peer_port");
+        struct ubt_node *peer = name && (peer_port >= 0 || refuse(reader, "peer_port"))
+                                    ? node_called(reader, name, name)
+                                    : NULL;
+        reader->failed |= peer && ubt_claim_link(reader->fabric, node, i, peer, (uint64_t)peer_port,
+                                                 reader->error) < 0;
+    }
+}
+
+static void read_reading(struct reader *reader, struct ubt_node *node, const json_object *columns,
+                         bool latest)
+{
+    for (enum ubt_counter_id id = 0; id <= UBT_COUNTER_COUNT; id++) {
+        bool is_time = id == UBT_COUNTER_COUNT;
+        const char *key = is_time ? "time_ns" : ubt_counter(id)->name;
+        const json_object *column = json_object_object_get(columns, key);
+        uint64_t value;
+        for (size_t i = 0; i < MIN(length_of(column), node->port_count); i++) {
+            struct ubt_counters *reading =
+                latest ? &node->readings[i].latest : &node->readings[i].before;
+            if (!number_in(reader, cell(column, i), key,
+                           is_time ? INT64_MAX : UINT64_MAX >> (64 - ubt_counter(id)->bits),
+                           &value))
+                continue;
+            if (is_time)
+                reading->time_ns = (int64_t)value;
+            else
+                ubt_set_counter(reading, id, value);
+        }
+    }
+}
+
+static struct page *read_page(struct reader *reader, const char *text)
+{
+    int64_t dwords[PAGE_DWORDS];
+    size_t count = 0;
+    for (char *end; *text; text = end + (*end == ' ')) {
+        uint64_t value = strtoull(text, &end, 16);
+        bool unknown = *text == '?';
+        end += unknown;
+        uint64_t run = end > text && *end == '*' ? strtoull(end + 1, &end, 10) : 1;
+        if (end == text || value > UINT32_MAX || run > PAGE_DWORDS - count) {
+            refuse(reader, "registers");
+            return NULL;
+        }
+        while (run--)
+            dwords[count++] = unknown ? UBT_UNKNOWN : (int64_t)value;
+    }
+    struct page *page = new_page(reader->pages, count);
+    if (page)
+        memcpy(page->dwords, dwords, count * sizeof *dwords);
+    else
+        reader->failed = ubt_fail_memory(reader->error);
+    return page;
+}
+
+static void read_registers(struct reader *reader, const struct ubt_node *node,
+                           json_object *registers)
+{
+    if (!registers ||
+        (!json_object_is_type(registers, json_type_object) && !refuse(reader, "registers")))
+        return;
+    json_object_object_foreach(registers, text, addresses)
+    {
+        struct page *page = reader->failed ? NULL : read_page(reader, text);
+        uint64_t address;
+        for (size_t i = 0; page && i < length_of(addresses) && !reader->failed; i++)
+            if (number_in(reader, cell(addresses, i), "registers", UBT_CONFIG_END, &address) &&
+                !place_page(reader->pages, page_key(node), address, page))
+                reader->failed = ubt_fail_memory(reader->error);
+    }
+}
+
+static void read_node(struct reader *reader, const json_object *item)
+{
+    const char *name = get_text(item, "name");
+    struct ubt_node *node = node_called(reader, get_text(item, "guid"), name);
+    if (!node || (node->presence != UBT_NOT_OBSERVED && !refuse(reader, "guid")) ||
+        (reader->failed |= name && ubt_set_name(reader->fabric, node, name, reader->error) < 0))
+        return;
+    node->presence =
+        name_in(reader, json_object_object_get(item, "state"), "state", ubt_presence_names());
+    node->duplicated = json_object_get_boolean(json_object_object_get(item, "duplicated"));
+    for (enum ubt_node_fact fact = 0; fact < UBT_NODE_FACTS; fact++)
+        node->facts[fact] = fact_of(reader, item, ubt_node_fact_name(fact));
+    for (enum ubt_node_text text = 0; text < UBT_NODE_TEXTS; text++)
+        reader->failed |=
+            ubt_set_text(node, text, get_text(item, ubt_node_text_name(text)), reader->error) < 0;
+    read_ports(reader, node, json_object_object_get(item, "ports"));
+    const json_object *readings = json_object_object_get(item, "readings");
+    reader->failed |= readings && !ubt_need_readings(node, reader->error);
+    for (size_t i = 0; readings && i < 2 && !reader->failed; i++)
+        read_reading(reader, node, cell(readings, i), i);
+    read_registers(reader, node, json_object_object_get(item, "registers"));
+}
+
+static void read_instance(struct reader *reader, const json_object *item)
+{
+    const char *guid = get_text(item, "guid");
+    struct ubt_instance *instance = PUSH(reader->fabric->instances, reader->fabric->instance_count);
+    if (!instance) {
+        reader->failed = ubt_fail_memory(reader->error);
+        return;
+    }
+    *instance = (struct ubt_instance){{0},
+                                      fact_of(reader, item, "type"),
+                                      fact_of(reader, item, "eid"),
+                                      fact_of(reader, item, "upi")};
+    if (guid && !ubt_parse_guid(guid, &instance->guid))
+        refuse(reader, "instances");
+}
+
+static void read_member(struct reader *reader, const char *key, json_object *value)
+{
+    uint64_t number;
+    if (!strcmp(key, "snapshot_version") &&
+        (reader->has_version = number_in(reader, value, key, INT32_MAX, &number)) &&
+        number != UBT_SNAPSHOT_VERSION)
+        reader->failed = ubt_fail(
+            reader->error, UBT_ERR_UNSUPPORTED,
+            "the snapshot has version %d, and this ubtools reads version %d; use a newer one",
+            (int)number, UBT_SNAPSHOT_VERSION);
+    if (!strcmp(key, "time_ns") && number_in(reader, value, key, INT64_MAX, &number))
+        reader->fabric->time_ns = (int64_t)number;
+    reader->fabric->simulated |= !strcmp(key, "simulated") && json_object_get_boolean(value);
+    reader->fabric->partial |= !strcmp(key, "partial") && json_object_get_boolean(value);
+    for (size_t i = 0; i < length_of(value) && !reader->failed; i++) {
+        const json_object *item = cell(value, i);
+        if (!strcmp(key, "instances"))
+            read_instance(reader, item);
+        if (!strcmp(key, "gaps") && (get_text(item, "text") || refuse(reader, key)))
+            ubt_add_gap(reader->fabric,
+                        name_in(reader, json_object_object_get(item, "kind"), key, ubt_gap_names()),
+                        "%s", get_text(item, "text"));
+    }
+}
+
+static bool take_mark(struct reader *reader, char mark)
+{
+    reader->at += strspn(reader->at, " \t\r\n");
+    bool there = *reader->at == mark;
+    reader->at += there && mark;
+    return there;
+}
+
+static void expect_mark(struct reader *reader, char mark)
+{
+    if (!reader->failed && !take_mark(reader, mark))
+        reader->failed =
+            ubt_fail(reader->error, UBT_ERR_INVALID,
+                     reader->at == reader->end ? "the snapshot is cut short"
+                                               : "the snapshot is not one JSON document");
+}
+
+static json_object *take_value(struct reader *reader)
+{
+    size_t left = (size_t)(reader->end - reader->at);
+    if (reader->failed)
+        return NULL;
+    json_tokener_reset(reader->tokener);
+    json_object *value =
+        json_tokener_parse_ex(reader->tokener, reader->at, (int)MIN(left, LARGEST_VALUE));
+    enum json_tokener_error problem = json_tokener_get_error(reader->tokener);
+    reader->at += json_tokener_get_parse_end(reader->tokener);
+    if (problem == json_tokener_continue)
+        reader->failed = ubt_fail(reader->error, UBT_ERR_INVALID,
+                                  left > LARGEST_VALUE
+                                      ? "a part of the snapshot is larger than the limit of 64 MiB"
+                                      : "the snapshot is cut short");
+    else if (problem != json_tokener_success)
+        reader->failed = ubt_fail(reader->error, UBT_ERR_INVALID, "the snapshot is no JSON: %s",
+                                  json_tokener_error_desc(problem));
+    return value;
+}
+
+/* One at a time: as a whole, a large fabric's JSON objects would take gigabytes. */
+static void read_nodes(struct reader *reader)
+{
+    expect_mark(reader, '[');
+    if (take_mark(reader, ']'))
+        return;
+    do {
+        json_object *item = take_value(reader);
+        if (!reader->failed)
+            read_node(reader, item);
+        json_object_put(item);
+    } while (!reader->failed && take_mark(reader, ','));
+    expect_mark(reader, ']');
+}
+
+int parse_snapshot(const char *text, size_t size, struct ubt_fabric *fabric, struct pages *pages,
+                   struct ubt_error *error)
+{
+    if (!strstr(text, "\"snapshot_version\""))
+        return ubt_fail(error, UBT_ERR_INVALID,
+                        size ? "this is no snapshot; 'ubctl snapshot' makes one"
+                             : "the file is empty");
+    struct reader reader = {text, text + size, json_tokener_new(), fabric, pages, error};
+    if (!reader.tokener)
+        return ubt_fail_memory(error);
+    expect_mark(&reader, '{');
+    do {
+        json_object *key = take_value(&reader);
+        const char *name = key ? json_object_get_string(key) : "";
+        expect_mark(&reader, ':');
+        json_object *value = strcmp(name, "nodes") == 0 ? NULL : take_value(&reader);
+        if (strcmp(name, "nodes") == 0)
+            read_nodes(&reader);
+        else if (!reader.failed)
+            read_member(&reader, name, value);
+        json_object_put(key);
+        json_object_put(value);
+    } while (!reader.failed && take_mark(&reader, ','));
+    expect_mark(&reader, '}');
+    expect_mark(&reader, '\0');
+    json_tokener_free(reader.tokener);
+    if (!reader.has_version || !fabric->node_count)
+        refuse(&reader, reader.has_version ? "nodes" : "snapshot_version");
+    return reader.failed ? -1 : 0;
+}

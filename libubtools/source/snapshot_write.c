@@ -1,0 +1,202 @@
+/* A node stands alone in the file, so that neither writer nor reader holds more than one as JSON.
+ */
+#include <ubtools/snapshot.h>
+
+#include "base/json.h"
+#include "source/pages.h"
+
+#include <inttypes.h>
+
+static json_object *guid_text(struct ubt_guid guid)
+{
+    char buffer[UBT_GUID_TEXT];
+    struct ubt_text text = UBT_TEXT(buffer);
+    ubt_text_guid(&text, guid);
+    return ubt_is_guid(guid) ? json_object_new_string(buffer) : NULL;
+}
+
+static json_object *name_or_null(const char *name)
+{
+    return name ? json_object_new_string(name) : NULL;
+}
+
+/* A column has a value for each port, and is left out while it has none. */
+static void set_cell(json_object *columns, const char *key, uint32_t port, json_object *value)
+{
+    json_object *column = value ? json_object_object_get(columns, key) : NULL;
+    if (value)
+        json_object_array_put_idx(column ? column : put_array(columns, key), port, value);
+}
+
+static void put_ports(json_object *columns, const struct ubt_node *node)
+{
+    for (uint32_t i = 0; i < node->port_count; i++) {
+        const struct ubt_port *port = &node->ports[i];
+        set_cell(columns, "kind", i, name_or_null(ubt_name_of(ubt_port_kind_names(), port->kind)));
+        set_cell(columns, "state", i,
+                 name_or_null(ubt_name_of(ubt_port_state_names(), port->state)));
+        set_cell(columns, "boundary", i, port->boundary ? json_object_new_boolean(true) : NULL);
+        if (port->peer) {
+            set_cell(columns, "peer", i,
+                     ubt_is_guid(port->peer->guid) ? guid_text(port->peer->guid)
+                                                   : name_or_null(port->peer->name));
+            set_cell(columns, "peer_port", i, json_object_new_int(port->peer_port));
+        }
+        for (enum ubt_port_fact fact = 0; fact < UBT_PORT_FACTS; fact++)
+            if (port->facts[fact] != UBT_UNKNOWN)
+                set_cell(columns, ubt_port_fact_name(fact), i,
+                         json_object_new_int(port->facts[fact]));
+    }
+}
+
+static void put_reading(json_object *columns, const struct ubt_node *node, bool latest)
+{
+    for (uint32_t i = 0; i < node->port_count; i++) {
+        const struct ubt_counters *reading =
+            latest ? &node->readings[i].latest : &node->readings[i].before;
+        if (reading->valid)
+            set_cell(columns, "time_ns", i, json_object_new_int64(reading->time_ns));
+        for (enum ubt_counter_id id = 0; id < UBT_COUNTER_COUNT; id++)
+            if (ubt_has_counter(reading, id))
+                set_cell(columns, ubt_counter(id)->name, i,
+                         json_object_new_uint64(reading->values[id]));
+    }
+}
+
+/* "2c0 0*3 ?": hex dwords, with a count for a run, are the key to the addresses that hold them. */
+static void put_page(json_object *registers, uint64_t address, const int64_t *dwords, size_t count)
+{
+    char buffer[PAGE_DWORDS * 9 + 1];
+    struct ubt_text text = UBT_TEXT(buffer);
+    for (size_t i = 0, run; i < count; i += run) {
+        for (run = 1; i + run < count && dwords[i + run] == dwords[i];)
+            run++;
+        ubt_text_add(&text, i ? " " : "");
+        if (dwords[i] < 0)
+            ubt_text_add(&text, "?");
+        else
+            ubt_text_hex(&text, (uint64_t)dwords[i], 1);
+        if (run > 1) {
+            ubt_text_add(&text, "*");
+            ubt_text_decimal(&text, run, 1);
+        }
+    }
+    json_object *addresses = json_object_object_get(registers, buffer);
+    if (!addresses)
+        json_object_object_add(registers, buffer, addresses = json_object_new_array_ext(1));
+    append(addresses, json_object_new_uint64(address));
+}
+
+static int put_slices(json_object *registers, const struct ubt_config_reader *reader,
+                      const struct ubt_node *node, struct ubt_error *error)
+{
+    struct ubt_config config = {0};
+    struct ubt_walk walk = {true, 0, node->facts[UBT_ENTITY_INDEX] > 0 ? 0 : node->port_count};
+    int status = ubt_config_walk(reader, &walk, &config, error);
+    for (size_t i = 0; i < config.count; i++)
+        put_page(registers, ubt_address_of(config.images[i].location), config.images[i].dwords,
+                 config.images[i].count);
+    ubt_config_free(&config);
+    return status;
+}
+
+static int put_routes(json_object *registers, const struct ubt_config_reader *reader,
+                      struct ubt_error *error)
+{
+    struct ubt_routes routes;
+    int status = ubt_routes_read(reader, 0, 0, &routes, error);
+    uint64_t end = routes.known && routes.supported
+                       ? ubt_route_address(routes.words, routes.max_index + 1)
+                       : 0;
+    for (uint64_t address = UBT_ROUTES_BASE; address < end && status == 0;
+         address += UBT_SLICE_BYTES) {
+        int64_t dwords[PAGE_DWORDS];
+        struct ubt_span span = {address, (uint32_t)MIN((end - address) / 4, PAGE_DWORDS)};
+        if ((status = reader->read(reader, &span, 1, dwords, error)) == 0)
+            put_page(registers, address, dwords, span.dwords);
+    }
+    ubt_routes_free(&routes);
+    return status;
+}
+
+static json_object *describe_node(const struct ubt_node *node)
+{
+    json_object *item = json_object_new_object();
+    put(item, "guid", guid_text(node->guid));
+    put_text(item, "name", node->named ? node->name : NULL);
+    put_text(item, "state", ubt_name_of(ubt_presence_names(), node->presence));
+    if (node->duplicated)
+        put_bool(item, "duplicated", true);
+    for (enum ubt_node_fact fact = 0; fact < UBT_NODE_FACTS; fact++)
+        if (node->facts[fact] != UBT_UNKNOWN)
+            put_count(item, ubt_node_fact_name(fact), (uint64_t)node->facts[fact]);
+    for (enum ubt_node_text text = 0; text < UBT_NODE_TEXTS; text++)
+        if (node->texts[text])
+            put_text(item, ubt_node_text_name(text), node->texts[text]);
+    if (node->presence == UBT_OBSERVED)
+        put_ports(put_object(item, "ports"), node);
+    json_object *readings = node->readings ? put_array(item, "readings") : NULL;
+    for (int latest = 0; readings && latest < 2; latest++)
+        put_reading(append(readings, json_object_new_object()), node, latest);
+    return item;
+}
+
+static void write_value(FILE *file, const char *before, json_object *value)
+{
+    fprintf(file, "%s%s", before, json_object_to_json_string_ext(value, JSON_FLAGS));
+    json_object_put(value);
+}
+
+static void write_notes(FILE *file, const struct ubt_fabric *fabric, const char *transcript)
+{
+    json_object *list = json_object_new_array();
+    for (const struct ubt_instance *each = fabric->instances;
+         each < fabric->instances + fabric->instance_count; each++) {
+        json_object *item = append(list, json_object_new_object());
+        put(item, "guid", guid_text(each->guid));
+        put_int_if(item, "type", each->type >= 0, each->type);
+        put_int_if(item, "eid", each->eid >= 0, each->eid);
+        put_int_if(item, "upi", each->upi >= 0, each->upi);
+    }
+    write_value(file, ",\n\"instances\":", list);
+    list = json_object_new_array();
+    for (size_t i = 0; i < fabric->gap_count; i++) {
+        json_object *item = append(list, json_object_new_object());
+        put_text(item, "kind", ubt_name_of(ubt_gap_names(), fabric->gaps[i].kind));
+        put_text(item, "text", fabric->gaps[i].text);
+    }
+    write_value(file, ",\n\"gaps\":", list);
+    if (transcript)
+        write_value(file, ",\n\"transcript\":", json_object_new_string(transcript));
+}
+
+int ubt_snapshot_write(struct ubt_source *source, struct ubt_fabric *fabric,
+                       const struct ubt_snapshot_options *options, FILE *file,
+                       struct ubt_error *error)
+{
+    fprintf(file,
+            "{\"schema\":%d,\"snapshot_version\":%d,\"ubtools\":\"%s\",\"simulated\":%s,"
+            "\"partial\":%s,\"time_ns\":%" PRId64 ",\"nodes\":[",
+            JSON_SCHEMA, UBT_SNAPSHOT_VERSION, ubt_version(), fabric->simulated ? "true" : "false",
+            fabric->partial ? "true" : "false", fabric->time_ns);
+    for (size_t i = 0; i < fabric->node_count; i++) {
+        const struct ubt_node *node = fabric->nodes[i];
+        struct ubt_config_reader reader = ubt_config_reader(source, node);
+        struct ubt_error failure;
+        json_object *item = describe_node(node);
+        json_object *registers =
+            node->presence == UBT_OBSERVED && (options->registers || options->routes)
+                ? put_object(item, "registers")
+                : NULL;
+        bool failed = registers && (put_slices(registers, &reader, node, &failure) < 0 ||
+                                    (options->routes && node->facts[UBT_ENTITY_INDEX] <= 0 &&
+                                     put_routes(registers, &reader, &failure) < 0));
+        write_value(file, i ? ",\n" : "\n", item);
+        if (failed && ubt_excuse(fabric, &failure, error) < 0)
+            return -1;
+    }
+    fputc(']', file);
+    write_notes(file, fabric, options->transcript);
+    fputs("}\n", file);
+    return 0;
+}

@@ -1,0 +1,120 @@
+"""The real hw source over soft-ub's mount, and snapshots of a cluster taken through it."""
+
+import errno
+import os
+import unittest
+from pathlib import Path
+from typing import Any
+
+from support import ProgramTest
+
+CLOS = "clos:leaves=2,spines=2,hosts=2"
+
+
+@unittest.skipUnless(os.access("/dev/fuse", os.R_OK | os.W_OK), "needs /dev/fuse")
+class Mount(ProgramTest):
+    def mount(self, name: str, *options: str) -> Path:
+        folder = self.dir / name
+        folder.mkdir()
+        server = self.start("soft-ub", "mount", folder, *options)
+        self.addCleanup(self.stop, server)
+        self.wait_for((folder / "sys").exists, "the mount")
+        return folder
+
+    def names(self) -> list[str]:
+        nodes = self.json("ubctl", "topo")["nodes"]
+        self.file("names.csv", "".join(f"{node['guid']},{node['name']}\n" for node in nodes))
+        return ["--names", "names.csv"]
+
+    def test_hw_agrees_with_soft(self) -> None:
+        self.fabric(CLOS)
+        self.mount("m")
+        hw = ["ubctl", "-S", "hw:m", "--names", "m/names.csv"]
+        self.assertIs(self.json(*hw, "list")["simulated"], True)
+        self.fault("leaf0:2", "width=2")
+        self.fault("leaf1:2", "down")
+        self.fault("leaf1:0", "rate=25.78125")
+        for command in (
+            "topo",
+            "topo stats",
+            "route leaf0",
+            "trace host0 host3",
+            "config dump leaf0 --ports",
+        ):
+            self.assertEqual(self.json(*hw, *command.split()), self.json("ubctl", *command.split()))
+        self.assertEqual(self.out(*hw, "ports"), self.out("ubctl", "ports"))
+
+    def test_a_link_that_carries_nothing_is_not_up_though_linkup_says_so(self) -> None:
+        self.fabric("mesh:3")
+        self.fault("npu0:0", "stuck")
+        folder = self.mount("m")
+        self.assertEqual((folder / "sys/bus/ub/devices/00001/port0/linkup").read_text(), "1\n")
+        self.assertEqual(len(self.links("hw:m")), 2)
+        self.assertEqual(
+            self.json("ubctl", "-S", "hw:m", "ports", "cna:1:0")["ports"][0]["state"], "trained"
+        )
+
+    def test_the_config_file_has_the_kernels_quirks(self) -> None:
+        self.fabric(CLOS)
+        entity = self.mount("m") / "sys/bus/ub/devices/00002"
+        self.assertEqual((entity / "numa").read_text(), "0x00\n")
+        config = os.open(entity / "config", os.O_RDWR)
+        self.addCleanup(os.close, config)
+        self.assertEqual(os.pread(config, 6, 3), bytes([0, 4, 0, 0, 0, 0]))
+        for count in (1, 4096):
+            with self.assertRaises(OSError) as refusal:
+                os.pread(config, count, 0)
+            self.assertEqual(refusal.exception.errno, errno.EINVAL)
+        self.assertEqual(os.pwrite(config, b"\x09", 4), 1)
+        self.assertEqual(os.pread(config, 2, 4), b"\x04\0")
+        self.fault("leaf0", "silent")
+        self.assertEqual(os.pread(config, 4, 4), b"\xff" * 4)
+        self.refused("does not answer", "ubctl", "list", status=1)
+        self.refused("could not be read", "ubctl", "-S", "hw:m", "ports", status=1)
+
+    def test_writes_are_read_back_and_resets_go_through_the_guarded_files(self) -> None:
+        self.fabric(CLOS)
+        self.mount("m")
+        self.mount("c", "--cluster", "leaf0")
+        hw = ["ubctl", "-S", "hw:m", *self.names()]
+        self.call(*hw, "config", "set", "leaf0", "mtu_cfg=8192")
+        self.assertEqual(self.json("ubctl", "show", "leaf0")["node"]["mtu_bytes"], 8192)
+        self.call(*hw, "config", "set", "leaf0", "4.w=9", "--yes", status=1)
+        self.call(*hw, "port", "reset", "leaf0:2", "--yes")
+        self.refused("does not allow", *hw, "config", "set", "host0", "dev_rst=1", "--yes")
+        self.refused(
+            "does not allow", "ubctl", "-S", "hw:c", "port", "reset", "entity:1:3", "--yes"
+        )
+        ports = self.json("ubctl", "counters", "leaf0")["ports"]
+        self.assertEqual([port["counters"]["link_downs"] for port in ports], [0, 0, 1, 0])
+
+    def collect(self, nodes: list[str], *options: str) -> Any:
+        """As docs/hardware.md does, but with ClusterShell's local worker."""
+        for node in nodes:
+            self.mount(node, "--cluster", node, *options)
+        command = "ubtools -S hw:%h snapshot --window 0"
+        self.call("clush", "-R", "exec", "-S", "-w", ",".join(nodes), "--outdir", "all", command)
+        return self.json("ubctl", "-S", "all", *self.names(), "topo")
+
+    def test_a_meshs_snapshots_give_its_whole_topology(self) -> None:
+        self.fabric("mesh:3x2")
+        merged = self.collect([f"npu{i}" for i in range(6)])
+        self.assertEqual(merged["links"], self.json("ubctl", "topo")["links"])
+        self.assertEqual({node["state"] for node in merged["nodes"]}, {"observed"})
+        self.assertIs(merged["simulated"], True)
+
+    def test_with_blank_neighbours_no_link_is_made_up(self) -> None:
+        self.fabric("mesh:3")
+        merged = self.collect(["npu0", "npu1", "npu2"], "--blank-neighbours")
+        self.assertEqual(
+            ([node["ports_up"] for node in merged["nodes"]], merged["links"]), ([2] * 3, [])
+        )
+
+    def test_a_closs_switches_are_not_observed(self) -> None:
+        self.fabric(CLOS)
+        merged = self.collect([f"host{i}" for i in range(4)])
+        states = {
+            node["name"]: node["state"] for node in merged["nodes"] if node["type"] == "switch"
+        }
+        self.assertEqual(states, {"leaf0": "not observed", "leaf1": "not observed"})
+        self.assertEqual(len(merged["links"]), 4)
