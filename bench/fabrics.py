@@ -1,8 +1,11 @@
 """Discovering and judging large software fabrics."""
 
+import json
 import os
 import statistics
 import subprocess
+import time
+from pathlib import Path
 
 from harness import Bench, Command, measure, race, running, words
 
@@ -51,7 +54,63 @@ def scaling(bench: Bench) -> None:
     )
 
 
+def health(bench: Bench) -> None:
+    with running(["soft-ub", "run", "ubmesh:superpod"], b"ready"):
+        command: Command = ["ubctl", "-S", "soft", "health", "--window", "1us", "--skip", "routes"]
+        bench.at_most("a superpod's health, beside its discovery", race(command, TOPO, 3), 10)
+
+
+def cpu_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def watching(bench: Bench) -> None:
+    tmux: Command = ["tmux", "-S", bench.scratch / "tmux"]
+    with running(["soft-ub", "run", "ubmesh:pod"], b"ready") as daemon:
+        measure(["soft-ub", "load", "uniform"])
+        session: Command = [
+            "new-session",
+            "-dP",
+            "-F#{pane_pid}",
+            "-x200",
+            "-y50",
+            "exec ubtop -S soft",
+        ]
+        pids = int(subprocess.check_output(words([*tmux, *session]))), daemon.pid
+        time.sleep(3)
+        before = [cpu_seconds(pid) for pid in pids]
+        time.sleep(20)
+        ours, fabric = [(cpu_seconds(pid) - start) * 5 for pid, start in zip(pids, before)]
+        measure([*tmux, "kill-server"])
+    figures = f"{ours:.1f}% of a core, and soft-ub {fabric:.1f}%"
+    bench.report("ubtop on a pod under load", figures, ours < 10, "under 10%")
+
+
+def merging(bench: Bench) -> None:
+    """Each file has one node of a torus and names its neighbours, as a host's snapshot does."""
+    times = []
+    for side in (16, 32):
+        folder = bench.scratch / f"hosts{side}"
+        folder.mkdir()
+        command = ["ubctl", "-S", f"soft:torus:{side}x{side}", "snapshot", "--window", "1ms"]
+        whole = json.loads(subprocess.check_output(command))
+        for node in whole["nodes"]:
+            (folder / node["name"]).write_text(
+                json.dumps({**whole, "partial": True, "nodes": [node]})
+            )
+        times.append(
+            statistics.median(measure(["ubctl", "-S", folder, "topo"]).seconds for _ in range(9))
+        )
+    figures = f"{times[1]:.3f} s beside {times[0]:.3f} s for 256"
+    bench.report("merging 1,024 snapshots", figures, times[1] < 5 * times[0], "at most 5x")
+
+
 def run(bench: Bench) -> None:
     if bench.has("ibsim", "ibnetdiscover"):
         beside_ibnetdiscover(bench)
     scaling(bench)
+    merging(bench)
+    health(bench)
+    if bench.has("tmux"):
+        watching(bench)

@@ -54,6 +54,13 @@ else
 LEFT_OUT += "line editing in ubctl shell (needs readline)"
 endif
 
+ifeq ($(call have,ncursesw),yes)
+$(BUILD)/bin/ubtop: PART_LIBS = $(call libs_of,ncursesw)
+else
+PROGRAMS := $(filter-out %/ubtop,$(PROGRAMS))
+LEFT_OUT += "ubtop (needs ncursesw)"
+endif
+
 ifeq ($(call have,fuse3),yes)
 PART_DEFINES += -DHAVE_FUSE $(call cflags_of,fuse3)
 $(BUILD)/bin/soft-ub: PART_LIBS = $(call libs_of,fuse3)

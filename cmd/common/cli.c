@@ -156,6 +156,21 @@ static char *describe_wanted(const struct cli_option *option)
                         : g_strdup_printf("%s from %" PRIu64 " up", kind, option->least);
 }
 
+bool cli_take(const struct cli_option *option, char *value, const char *place)
+{
+    static const struct ubt_value_name answers[] = {{1, ""},   {1, "yes"},   {1, "true"},
+                                                    {0, "no"}, {0, "false"}, {0}};
+    unsigned yes;
+    if (option->flag ? ubt_value_named(answers, value, &yes) && (*option->flag = yes, true)
+                     : *value && store(option, value))
+        return true;
+    g_autofree char *wanted = option->flag                    ? g_strdup("yes or no")
+                              : option->text || option->texts ? g_strdup("a value")
+                                                              : describe_wanted(option);
+    complain("%s: %s wants %s, not '%s'", place, option->name, wanted, value);
+    return false;
+}
+
 static const struct cli_option *find_option(const struct parser *parser, int code)
 {
     for (int i = 0; i < parser->count; i++)

@@ -56,6 +56,8 @@ struct cli_operands {
 /* Returns false after --help, --version or a usage error, each of which it has printed. */
 bool cli_parse(const struct cli_command *command, int argc, char **argv,
                struct cli_operands *operands);
+/* Takes an option's value from elsewhere, such as a line of a file. Complains if it is bad. */
+bool cli_take(const struct cli_option *option, char *value, const char *place);
 /* Prints the complaint and where to find help. Returns EXIT_TROUBLE. */
 int cli_misuse(const char *command, const char *format, ...) G_GNUC_PRINTF(2, 3);
 

@@ -285,7 +285,8 @@ void output_item(struct output *out, json_object *item)
     if (out->format == OUTPUT_JSON && out->array) {
         append(out->array, json_object_get(item));
     } else if (out->format == OUTPUT_JSON) {
-        fputs(out->items ? ",\n" : "\n", out->file);
+        fputs(out->items ? "," : "", out->file);
+        fputs(out->in_one_line ? "" : "\n", out->file);
         fputs(json_object_to_json_string_ext(item, JSON_FLAGS), out->file);
     } else if (out->format == OUTPUT_CSV && out->columns) {
         print_csv_row(out, item);

@@ -36,6 +36,7 @@ struct output {
     bool colour;
     bool has_content;
     bool simulated;
+    bool in_one_line;     /* as JSON Lines need */
     struct output *outer; /* of a nested table */
     json_object *array;
 

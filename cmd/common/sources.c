@@ -102,3 +102,17 @@ void put_rates(json_object *object, const struct ubt_port *port)
              ubt_counter_delta(readings, UBT_COUNTER_retry_requests).per_second);
     put_real(object, "drops_per_second", ubt_drops_delta(readings).per_second);
 }
+
+static int by_name(const void *a, const void *b)
+{
+    return strverscmp((*(struct ubt_node *const *)a)->name, (*(struct ubt_node *const *)b)->name);
+}
+
+GPtrArray *sorted_nodes(const struct ubt_fabric *fabric)
+{
+    GPtrArray *nodes = g_ptr_array_sized_new((unsigned)fabric->node_count);
+    for (size_t i = 0; i < fabric->node_count; i++)
+        g_ptr_array_add(nodes, fabric->nodes[i]);
+    g_ptr_array_sort(nodes, by_name);
+    return nodes;
+}

@@ -28,6 +28,9 @@ bool pause_for(int64_t ns);
 /* Starts a document on stdout that says whether it is simulated. */
 void begin_document(struct output *out, enum output_format format, bool simulated);
 
+/* Nodes in the order in which people count: npu2 before npu10. */
+GPtrArray *sorted_nodes(const struct ubt_fabric *fabric);
+
 json_object *port_name(const struct ubt_port *port);
 void put_port(json_object *object, const char *key, const struct ubt_port *port);
 void put_guid(json_object *object, const char *key, struct ubt_guid guid);

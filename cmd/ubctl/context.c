@@ -56,19 +56,24 @@ bool scan(struct context *context, unsigned details)
                                                           details, &context->error) == 0));
 }
 
+bool scan_since_earlier(struct context *context)
+{
+    return scan(context, UBT_ALL_DETAILS) &&
+           succeeded(context,
+                     ubt_carry_readings(context->fabric, context->earlier, &context->error) == 0);
+}
+
 /* Two whole scans, so that a link that goes down in between is known to have been up. */
 bool scan_over_window(struct context *context, int64_t window_ns)
 {
-    if (!scan(context, UBT_NODE_DETAILS | UBT_PORT_DETAILS | UBT_COUNTERS))
+    if (!scan(context, UBT_ALL_DETAILS))
         return false;
     if (!window_ns || !ubt_source_can(context->source, UBT_IS_LIVE))
         return true;
     pause_for(window_ns);
     ubt_fabric_free(context->earlier);
     context->earlier = g_steal_pointer(&context->fabric);
-    return scan(context, UBT_NODE_DETAILS | UBT_PORT_DETAILS | UBT_COUNTERS) &&
-           succeeded(context,
-                     ubt_carry_readings(context->fabric, context->earlier, &context->error) == 0);
+    return scan_since_earlier(context);
 }
 
 bool open_other(struct context *context, const char *name, struct other_source *other)
@@ -77,8 +82,7 @@ bool open_other(struct context *context, const char *name, struct other_source *
         (struct other_source){ubt_source_open(name, &context->settings.options, &context->error)};
     return succeeded(context, other->source &&
                                   (other->fabric = ubt_scan(other->source, &context->error)) &&
-                                  ubt_survey(other->source, other->fabric, NULL,
-                                             UBT_NODE_DETAILS | UBT_PORT_DETAILS | UBT_COUNTERS,
+                                  ubt_survey(other->source, other->fabric, NULL, UBT_ALL_DETAILS,
                                              &context->error) == 0);
 }
 
@@ -190,18 +194,4 @@ bool has_consent(const struct consent *consent, const char *format, ...)
         return true;
     complain("nothing was changed");
     return false;
-}
-
-static int by_name(const void *a, const void *b)
-{
-    return strverscmp((*(struct ubt_node *const *)a)->name, (*(struct ubt_node *const *)b)->name);
-}
-
-GPtrArray *sorted_nodes(const struct ubt_fabric *fabric)
-{
-    GPtrArray *nodes = g_ptr_array_sized_new((unsigned)fabric->node_count);
-    for (size_t i = 0; i < fabric->node_count; i++)
-        g_ptr_array_add(nodes, fabric->nodes[i]);
-    g_ptr_array_sort(nodes, by_name);
-    return nodes;
 }

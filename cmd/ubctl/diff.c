@@ -212,8 +212,7 @@ int run_diff(void *data, int argc, char **argv)
     struct context newer = {context->settings};
     newer.settings.name = names[1];
     struct diff diff = {names[1] ? &newer : context};
-    int status = open_other(context, names[0], &diff.old) &&
-                         scan(diff.context, UBT_NODE_DETAILS | UBT_PORT_DETAILS | UBT_COUNTERS)
+    int status = open_other(context, names[0], &diff.old) && scan(diff.context, UBT_ALL_DETAILS)
                      ? write_diff(&diff)
                      : EXIT_TROUBLE;
     close_other(&diff.old);

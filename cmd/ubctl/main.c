@@ -1,8 +1,11 @@
 /* ubctl: the table of commands. */
+#include <ubtools/health.h>
+
 #include "ubctl/ubctl.h"
 #include "ubctl/vendor.h"
 
 const struct command commands[] = {
+    {"health", NULL, "Find what is wrong, with the evidence and what to do.", 0, 0, run_health},
     {"list", NULL, "List the nodes.", 0, 0, run_list},
     {"show", "NODE", "Show a node and its ports.", 1, 1, run_show},
     {"ports", "[NODE|PORT]",
@@ -24,6 +27,7 @@ const struct command commands[] = {
     {"port disable", "PORT", "Take a port's link down.", 1, 1, run_port},
     {"port retrain", "PORT", "Train a link again.", 1, 1, run_port},
     {"port reset", "PORT", "Return a port to its power-on settings.", 1, 1, run_port},
+    {"metrics", NULL, "Write every port and finding as Prometheus text.", 0, 0, run_metrics},
     {"snapshot", NULL, "Record all that the source knows, as JSON.", 0, 0, run_snapshot},
     {"diff", "OLD [NEW]", "Show what changed between two snapshots, or since one.", 1, 2, run_diff},
     {"instance list", NULL, "List the host's bus instances.", 0, 0, run_instance_list},
@@ -66,10 +70,14 @@ int main(int argc, char **argv)
         .groups = {{"Options", common.rows}},
     };
     struct cli_operands operands;
-    int status = cli_parse(&program, argc, argv, &operands) ? run_command(&context, operands)
-                                                            : operands.status;
+    bool parsed = cli_parse(&program, argc, argv, &operands);
+    /* To a monitor, 2 would mean that the fabric is critical. */
+    bool for_monitor = parsed ? strcmp(operands.values[0], "health") == 0
+                              : g_strv_contains((const char *const *)argv, "health");
+    int trouble = for_monitor ? UBT_STATUS_UNKNOWN : EXIT_TROUBLE;
+    int status = parsed ? run_command(&context, operands) : operands.status ? trouble : EXIT_FINE;
     ubt_fabric_free(context.fabric);
     ubt_fabric_free(context.earlier);
     ubt_source_close(context.source);
-    return finish_stdout(status, EXIT_TROUBLE);
+    return finish_stdout(status, trouble);
 }

@@ -37,6 +37,8 @@ struct ubt_node *find_target(struct context *context, const char *text, struct u
 
 /* Every detail, with the counters read twice, `window_ns` apart. A recording has its own window. */
 bool scan_over_window(struct context *context, int64_t window_ns);
+/* Every detail, with the earlier fabric's readings as the ones before. */
+bool scan_since_earlier(struct context *context);
 /* Another source than the command's own, with its node and port details. Free both even if it
  * fails. */
 struct other_source {
@@ -70,12 +72,11 @@ json_object *describe_port(const struct ubt_port *port);
 void write_ports(struct output *out, const struct ubt_node *node);
 /* The link's width or rate is below what both ends can do. */
 bool is_degraded(const struct ubt_port *port);
-/* Nodes in the order in which people count: npu2 before npu10. */
-GPtrArray *sorted_nodes(const struct ubt_fabric *fabric);
 
 typedef int command_function(void *context, int argc, char **argv);
 command_function run_list, run_show, run_ports, run_counters, run_config_dump, run_config_get,
     run_config_set, run_config_list, run_port, run_topo, run_topo_stats, run_route, run_trace,
-    run_shell, run_snapshot, run_diff, run_instance_list, run_instance_change;
+    run_shell, run_health, run_metrics, run_snapshot, run_diff, run_instance_list,
+    run_instance_change;
 
 #endif

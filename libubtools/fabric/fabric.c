@@ -282,6 +282,9 @@ void ubt_fabric_seal(struct ubt_fabric *fabric)
         node->first_port = first;
         first += node->port_count;
         fabric->simulated |= ubt_is_simulated(node->guid);
+        /* Neighbours know ports of it that it does not have. */
+        node->duplicated |= !fabric->partial && node->facts[UBT_PORTS] > 0 &&
+                            node->port_count > (uint32_t)node->facts[UBT_PORTS];
         for (uint32_t k = 0; k < node->port_count; k++)
             if (node->ports[k].peer)
                 settle_link(fabric, &node->ports[k]);

@@ -97,8 +97,9 @@ struct ubt_ber ubt_port_ber(const struct ubt_port *port)
         each = 1;
     }
     double rate = ubt_line_rate(port, false);
+    double bits = rate * (double)(readings->latest.time_ns - readings->before.time_ns) / 1e9;
     return (struct ubt_ber){
-        .bits = rate * (double)(readings->latest.time_ns - readings->before.time_ns) / 1e9,
+        .bound = ubt_is_counted(failed) && !failed.count ? 3 * each / bits : NAN,
         .before_fec = fec ? corrected.per_second / rate : NAN,
         .after_fec = failed.per_second * each / rate,
         .failures = failed.count,

@@ -147,6 +147,7 @@ int absorb_scan_response(struct ubt_fabric *fabric, const struct ubt_packet *pac
             break;
         case UBT_HDR_tlv_port_num:
             ports = ubt_get32(bytes, UBT_tlv_port_num_total_num_ports);
+            node->facts[UBT_PORTS] = (int32_t)ports;
             if (ports && !ubt_need_port(fabric, node, ports - 1, error))
                 return -1;
             break;

@@ -7,6 +7,8 @@
 
 #include <stdlib.h>
 
+enum { MOST_SCANS = 4 };
+
 static struct ubt_source *open_by_name(const char *name, const struct ubt_source_options *options,
                                        struct ubt_error *error)
 {
@@ -56,7 +58,7 @@ bool ubt_source_can(const struct ubt_source *source, enum ubt_ability ability)
     return source->ops->abilities & ability;
 }
 
-struct ubt_fabric *ubt_scan(struct ubt_source *source, struct ubt_error *error)
+static struct ubt_fabric *scan_once(struct ubt_source *source, struct ubt_error *error)
 {
     struct ubt_fabric *fabric = ubt_fabric_new();
     if (!fabric) {
@@ -68,6 +70,33 @@ struct ubt_fabric *ubt_scan(struct ubt_source *source, struct ubt_error *error)
     }
     ubt_fabric_free(fabric);
     return NULL;
+}
+
+static size_t count_doubts(const struct ubt_fabric *fabric)
+{
+    size_t count = fabric->gap_count;
+    for (size_t i = 0; i < fabric->node_count; i++)
+        count += fabric->nodes[i]->presence == UBT_SILENT;
+    return count;
+}
+
+/* A link that goes down during enumeration makes the nodes that were found through it seem silent.
+ */
+struct ubt_fabric *ubt_scan(struct ubt_source *source, struct ubt_error *error)
+{
+    struct ubt_fabric *best = scan_once(source, error);
+    for (int tries = 1; tries < MOST_SCANS && best && ubt_source_can(source, UBT_CARRIES_PACKETS) &&
+                        count_doubts(best);
+         tries++) {
+        struct ubt_fabric *next = scan_once(source, error);
+        bool same = next && count_doubts(next) == count_doubts(best);
+        bool better = !next || count_doubts(next) < count_doubts(best);
+        ubt_fabric_free(better ? best : next);
+        best = better ? next : best;
+        if (same)
+            break;
+    }
+    return best;
 }
 
 static int survey_node(struct ubt_source *source, struct ubt_fabric *fabric, struct ubt_node *node,
@@ -109,7 +138,9 @@ int ubt_carry_readings(struct ubt_fabric *fabric, const struct ubt_fabric *earli
     for (size_t i = 0; i < fabric->node_count; i++) {
         struct ubt_node *node = fabric->nodes[i];
         const struct ubt_node *old = ubt_counterpart(earlier, node);
-        if (!old || !old->readings)
+        if (!old || !old->readings ||
+            (node->readings && old->readings->latest.time_ns == node->readings->latest.time_ns &&
+             old->readings->latest.valid))
             continue;
         if (!ubt_need_readings(node, error))
             return -1;

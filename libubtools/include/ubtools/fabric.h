@@ -251,8 +251,8 @@ double ubt_utilisation(const struct ubt_port *port, bool sending);
 
 /* Bit error rates between the last two readings. Each is NAN if unknown. */
 struct ubt_ber {
-    double bits; /* received */
     double before_fec, after_fec;
+    double bound; /* if there was no failure: the rate after FEC is below it, with 95% confidence */
     uint64_t failures; /* the events behind after_fec */
 };
 

@@ -43,6 +43,7 @@ enum ubt_detail {
     UBT_NODE_DETAILS = 1, /* EID, UPI, MTU, firmware */
     UBT_PORT_DETAILS = 2, /* width, rate, error flags */
     UBT_COUNTERS = 4,     /* a new reading, after which the latest becomes the one before */
+    UBT_ALL_DETAILS = 7,
 };
 
 /*

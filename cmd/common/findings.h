@@ -1,0 +1,15 @@
+/* Health findings as JSON and as text. */
+#ifndef UBTOOLS_CMD_FINDINGS_H
+#define UBTOOLS_CMD_FINDINGS_H
+
+#include <ubtools/health.h>
+
+#include "common/output.h"
+
+void put_texts(json_object *object, const char *key, const struct ubt_texts *texts);
+json_object *describe_finding(const struct ubt_finding *finding);
+/* "link-down at leaf0:2, spine0:0" */
+char *name_finding(const struct ubt_finding *finding);
+prose_function tell_finding;
+
+#endif

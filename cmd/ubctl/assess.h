@@ -1,0 +1,28 @@
+/* Taking a fabric's health, for the health and metrics commands. */
+#ifndef UBCTL_ASSESS_H
+#define UBCTL_ASSESS_H
+
+#include <ubtools/health.h>
+
+#include "ubctl/ubctl.h"
+
+struct assessment {
+    struct ubt_limits limits;
+    int64_t window_ns;
+    const char *expect, *state, *config;
+    bool deep;
+    GPtrArray *skipped;
+    GPtrArray *strings; /* that the options point into */
+    struct cli_option options[13];
+    struct other_source expected;
+    struct ubt_health *health;
+};
+
+/* `extra` is one more option, or NULL. If false, return operands.status. */
+bool parse_assessment(struct context *context, struct assessment *assessment,
+                      const struct cli_option *extra, const char *epilogue, int argc, char **argv);
+/* Complains if it fails. */
+bool assess(struct context *context, struct assessment *assessment);
+void free_assessment(struct assessment *assessment);
+
+#endif

@@ -1,0 +1,217 @@
+#include "ubtop/model.h"
+
+#include "base/util.h"
+
+enum { EVENTS_KEPT = 1000, GAP = 0x7fc0 };
+
+/* Rates are the upper halves of floats, which is enough for a chart. */
+struct history {
+    uint32_t ports;
+    uint64_t ticks;
+    uint16_t rates[]; /* by tick, port and direction */
+};
+
+const struct ubt_value_name *order_names(void)
+{
+    static const struct ubt_value_name names[] = {
+        {BY_HEALTH, "health"}, {BY_NAME, "name"},     {BY_TX, "tx"},       {BY_RX, "rx"},
+        {BY_BER, "ber"},       {BY_ERRORS, "errors"}, {BY_DROPS, "drops"}, {0}};
+    return names;
+}
+
+static GHashTable *new_name_table(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+}
+
+void begin_model(struct model *model, bool with_history)
+{
+    model->shown = g_ptr_array_new();
+    model->open_findings = new_name_table();
+    model->histories = with_history ? new_name_table() : NULL;
+}
+
+void end_model(struct model *model)
+{
+    release_frame(model->frame);
+    release_frame(model->failure);
+    g_ptr_array_unref(model->shown);
+    g_queue_clear_full(&model->events, g_free);
+    g_hash_table_unref(model->open_findings);
+    g_clear_pointer(&model->histories, g_hash_table_unref);
+}
+
+G_GNUC_PRINTF(4, 5)
+static void add_event(struct model *model, const struct frame *frame, const char *severity,
+                      const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    struct event *event = g_malloc(sizeof *event + strlen(text) + 1);
+    *event =
+        (struct event){frame->fabric ? frame->fabric->time_ns : clock_ns(CLOCK_REALTIME), severity};
+    memcpy(event->text, text, strlen(text) + 1);
+    g_queue_push_head(&model->events, event);
+    if (model->events.length > EVENTS_KEPT)
+        g_free(g_queue_pop_tail(&model->events));
+    model->new_events = MIN(model->new_events + 1, EVENTS_KEPT);
+}
+
+static void note_findings(struct model *model, const struct frame *frame)
+{
+    GHashTable *open = new_name_table();
+    for (size_t i = 0; i < frame->health->finding_count; i++) {
+        const struct ubt_finding *finding = frame->health->findings[i];
+        char *name = name_finding(finding);
+        if (!g_hash_table_remove(model->open_findings, name) && !g_hash_table_contains(open, name))
+            add_event(model, frame, ubt_name_of(ubt_severity_names(), finding->severity), "%s: %s",
+                      name, finding->evidence);
+        g_hash_table_insert(open, name, NULL);
+    }
+    GHashTableIter each;
+    void *name;
+    for (g_hash_table_iter_init(&each, model->open_findings);
+         g_hash_table_iter_next(&each, &name, NULL);) {
+        /* Without rates we cannot say that anything has ended. */
+        if (frame->has_rates)
+            add_event(model, frame, "info", "no longer seen: %s", (char *)name);
+        else
+            g_hash_table_insert(open, g_strdup(name), NULL);
+    }
+    g_hash_table_unref(model->open_findings);
+    model->open_findings = open;
+    const struct ubt_node *reset = NULL;
+    for (const struct row *row = frame->rows; row < frame->rows + frame->row_count; row++)
+        if (row->was_reset && row->port->node != reset)
+            add_event(model, frame, "info", "counters were reset on %s",
+                      (reset = row->port->node)->name);
+}
+
+static uint16_t *rates_at(struct history *history, uint64_t tick)
+{
+    return history->rates + tick % HISTORY * history->ports * 2;
+}
+
+static struct history *history_for(struct model *model, const struct ubt_node *node)
+{
+    struct history *history = g_hash_table_lookup(model->histories, node->name);
+    if (!history || history->ports != node->port_count) {
+        history = g_malloc(sizeof *history + sizeof(uint16_t) * 2 * HISTORY * node->port_count);
+        *history = (struct history){node->port_count, 0};
+        g_hash_table_insert(model->histories, g_strdup(node->name), history);
+    }
+    for (uint64_t tick = MAX(history->ticks, model->ticks - MIN(model->ticks, HISTORY));
+         tick < model->ticks; tick++)
+        for (size_t i = 0; i < 2 * (size_t)history->ports; i++)
+            rates_at(history, tick)[i] = GAP;
+    history->ticks = model->ticks;
+    return history;
+}
+
+static void remember(struct model *model, const struct frame *frame)
+{
+    struct history *history = NULL;
+    for (const struct row *row = frame->rows; row < frame->rows + frame->row_count; row++) {
+        if (!history || row->port->node != row[-1].port->node)
+            history = history_for(model, row->port->node);
+        uint32_t bits[2];
+        memcpy(bits, (float[]){row->rx, row->tx}, sizeof bits);
+        for (size_t i = 0; i < 2; i++)
+            rates_at(history, model->ticks - 1)[2 * row->port->number + i] =
+                (uint16_t)(bits[i] >> 16);
+    }
+}
+
+float past_rate(const struct model *model, const struct ubt_port *port, bool sending, unsigned ago)
+{
+    struct history *history = g_hash_table_lookup(model->histories, port->node->name);
+    uint64_t tick = model->ticks - 1 - ago;
+    float rate;
+    if (!history || ago >= HISTORY || tick >= history->ticks || port->number >= history->ports)
+        return NAN;
+    memcpy(&rate, &(uint32_t){(uint32_t)rates_at(history, tick)[2 * port->number + sending] << 16},
+           sizeof rate);
+    return rate;
+}
+
+float share_of(const struct row *row)
+{
+    return fmaxf(row->tx_share, row->rx_share);
+}
+
+int gravity_of(enum ubt_status status)
+{
+    static const int gravities[] = {
+        [UBT_STATUS_UNKNOWN] = 1, [UBT_STATUS_WARNING] = 2, [UBT_STATUS_CRITICAL] = 3};
+    return gravities[status];
+}
+
+struct ranked {
+    float key;
+    struct row *row;
+};
+
+/* Whole percents, so that rows do not change places for nothing. */
+static float key_of(const struct row *row, enum order order)
+{
+    const float keys[ORDERS] = {10000 * (float)gravity_of(row->status) +
+                                    fmaxf(roundf(100 * share_of(row)), -1),
+                                0,
+                                row->tx,
+                                row->rx,
+                                row->ber,
+                                row->errors,
+                                row->drops};
+    return isnan(keys[order]) ? -1 : keys[order];
+}
+
+static int by_rank(const void *first, const void *second)
+{
+    const struct ranked *a = first, *b = second;
+    return a->key != b->key ? COMPARE(b->key, a->key) : COMPARE(a->row, b->row);
+}
+
+static bool matches(const struct ubt_port *port, const char *search)
+{
+    char name[UBT_PORT_TEXT];
+    struct ubt_text text = UBT_TEXT(name);
+    ubt_text_port(&text, port);
+    return strcasestr(name, search);
+}
+
+void arrange(struct model *model)
+{
+    const struct frame *frame = model->frame;
+    g_autofree struct ranked *ranked = g_new(struct ranked, frame ? frame->row_count + 1 : 1);
+    size_t count = 0;
+    for (size_t i = 0; frame && i < frame->row_count; i++)
+        if (!model->search->len || matches(frame->rows[i].port, model->search->str))
+            ranked[count++] =
+                (struct ranked){key_of(&frame->rows[i], model->order), &frame->rows[i]};
+    qsort(ranked, count, sizeof *ranked, by_rank);
+    g_ptr_array_set_size(model->shown, (int)count);
+    for (size_t i = 0; i < count; i++)
+        model->shown->pdata[model->reversed ? count - 1 - i : i] = ranked[i].row;
+}
+
+void absorb(struct model *model, struct frame *frame)
+{
+    model->ticks++;
+    model->new_events = 0;
+    if (!frame->fabric != (model->failure != NULL))
+        add_event(model, frame, frame->fabric ? "info" : "critical", "%s",
+                  frame->fabric ? "the source is back" : frame->error.message);
+    g_clear_pointer(&model->failure, release_frame);
+    if (!frame->fabric) {
+        model->failure = frame;
+        return;
+    }
+    note_findings(model, frame);
+    if (model->histories)
+        remember(model, frame);
+    release_frame(model->frame);
+    model->frame = frame;
+    arrange(model);
+}

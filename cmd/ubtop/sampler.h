@@ -1,0 +1,56 @@
+/* Looking at a source again and again. */
+#ifndef UBTOP_SAMPLER_H
+#define UBTOP_SAMPLER_H
+
+#include "common/findings.h"
+#include "common/sources.h"
+
+/* Each figure is NAN if unknown. */
+struct row {
+    const struct ubt_port *port;
+    float tx, rx; /* bits a second */
+    float tx_share, rx_share;
+    float ber, errors, drops;
+    enum ubt_status status;
+    bool was_reset;
+};
+
+/* It does not change once it is made, so threads can share it. */
+struct frame {
+    struct ubt_fabric *fabric; /* NULL if the source failed */
+    struct ubt_health *health;
+    struct ubt_error error;
+    struct row *rows; /* in the order in which people count */
+    size_t row_count;
+    json_object *flows; /* of a capture, busiest first */
+    int64_t elapsed_ns; /* of a replay; else negative */
+    int64_t step_ns;
+    bool has_rates, is_last;
+};
+
+struct frame *hold_frame(struct frame *frame);
+void release_frame(struct frame *frame);
+
+/* By its name; NULL if there is none. */
+const struct row *find_row(const struct frame *frame, const char *name);
+
+extern const struct column flow_columns[];
+
+struct sampler {
+    struct source_settings settings;
+    struct ubt_source *source;
+    struct frame *previous;
+    int64_t elapsed_ns, step_ns; /* of a replay; the step is at a speed of 1 */
+    GArray *flow_bytes;
+};
+
+/* `speed` 0 lets a short capture last for some refreshes; `boost` multiplies whichever it is. */
+struct pace {
+    int64_t interval_ns;
+    double speed, boost;
+};
+
+struct frame *take_frame(struct sampler *sampler, struct pace pace);
+void close_sampler(struct sampler *sampler);
+
+#endif

@@ -1,0 +1,218 @@
+/* Running the checks, and the verdict. */
+#include "health/judge.h"
+
+enum { CAPTURE_FINDINGS = 1000 };
+
+const struct ubt_value_name *ubt_check_names(void)
+{
+    static const struct ubt_value_name names[] = {
+#define UBT_CHECK(id, name, severity) {UBT_CHECK_##id, name},
+#include <ubtools/tables/checks.def>
+        {0}};
+    return names;
+}
+
+const struct ubt_value_name *ubt_status_names(void)
+{
+    static const struct ubt_value_name names[] = {{UBT_STATUS_OK, "ok"},
+                                                  {UBT_STATUS_WARNING, "warning"},
+                                                  {UBT_STATUS_CRITICAL, "critical"},
+                                                  {UBT_STATUS_UNKNOWN, "unknown"},
+                                                  {0}};
+    return names;
+}
+
+static void take_stock(struct judge *judge)
+{
+    size_t unknown = 0;
+    EACH_PORT(port, judge->fabric)
+    {
+        const struct ubt_readings *readings = ubt_readings_of(port);
+        const struct ubt_port *before =
+            port->state == UBT_PORT_UP ? NULL : earlier_port(judge, port);
+        if (port->state == UBT_PORT_UP ||
+            (before && (before->state == UBT_PORT_UP || before->facts[UBT_SEEN_UP] > 0)) ||
+            (ubt_has_counter(&readings->latest, UBT_COUNTER_link_ups) &&
+             readings->latest.values[UBT_COUNTER_link_ups]))
+            port->facts[UBT_SEEN_UP] = 1;
+        if (readings->before.valid && readings->latest.valid)
+            judge->health->window_ns =
+                MAX(judge->health->window_ns, readings->latest.time_ns - readings->before.time_ns);
+        unknown += port->kind == UBT_PORT_PHYSICAL && port->state == UBT_PORT_UNKNOWN &&
+                   port->node->presence == UBT_OBSERVED;
+    }
+    if (unknown)
+        not_checked(judge, UBT_GAP_NO_ANSWER, "%zu port%s whose state is not known", unknown,
+                    PLURAL(unknown));
+}
+
+/* Returns whether the capture has anything by which to judge a link. */
+static bool check_traffic(struct judge *judge)
+{
+    static const struct ubt_value_name kinds[] = {{UBT_CHECK_DROPS, "loss"},
+                                                  {UBT_CHECK_DROPS, "missing"},
+                                                  {UBT_CHECK_DROPS, "bad-icrc"},
+                                                  {UBT_CHECK_CONGESTION, "credit"},
+                                                  {UBT_CHECK_LINK_RETRY, "bad-bcrc"},
+                                                  {UBT_CHECK_LINK_FLAP, "link-restart"},
+                                                  {0}};
+    const struct ubt_analysis *analysis = ubt_source_analysis(judge->input->source);
+    struct ubt_capture_finding seen;
+    for (size_t i = 0; analysis && i < CAPTURE_FINDINGS &&
+                       ubt_analysis_finding(analysis, i, &seen) && seen.severity > UBT_INFO;
+         i++) {
+        unsigned check;
+        char flow[160];
+        struct ubt_text text = UBT_TEXT(flow);
+        if (!ubt_value_named(kinds, seen.check, &check) &&
+            !ubt_value_named(ubt_check_names(), seen.check, &check))
+            check = UBT_CHECK_TRAFFIC;
+        if (seen.flow)
+            ubt_text_flow(&text, seen.flow);
+        struct ubt_finding *finding =
+            new_finding(judge, check, "%s%s%s", flow, *flow ? ": " : "", seen.text);
+        finding->severity = seen.severity;
+        advise(judge, finding, "'ubdump --stats' has the flows and the frames.");
+    }
+    return analysis &&
+           (ubt_analysis_totals(analysis)->counts.rtp_data || ubt_analysis_link(analysis));
+}
+
+static void free_texts(struct ubt_texts *texts)
+{
+    for (size_t i = 0; i < texts->count; i++)
+        free(texts->items[i]);
+    free(texts->items);
+}
+
+static void free_finding(struct ubt_finding *finding)
+{
+    free_texts(&finding->ports);
+    free_texts(&finding->nodes);
+    free_texts(&finding->consequences);
+    free_texts(&finding->spare_paths);
+    free(finding->evidence);
+    free(finding->advice);
+    free(finding);
+}
+
+static int by_severity(const void *first, const void *second)
+{
+    const struct ubt_finding *a = *(struct ubt_finding *const *)first;
+    const struct ubt_finding *b = *(struct ubt_finding *const *)second;
+    return a->severity != b->severity ? COMPARE(b->severity, a->severity)
+           : a->check != b->check     ? COMPARE(a->check, b->check)
+                                      : COMPARE(a->order, b->order);
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+/* So that a finding is the same on every run, in whatever order the nodes were found. */
+static void sort_texts(struct ubt_texts *texts)
+{
+    if (texts->count)
+        qsort(texts->items, texts->count, sizeof *texts->items, by_name);
+}
+
+static void drop_skipped(struct judge *judge)
+{
+    struct ubt_health *health = judge->health;
+    size_t kept = 0;
+    for (size_t i = 0; i < judge->fabric->port_count; i++)
+        if (health->of_port[i] && !is_wanted(judge, health->of_port[i]->check))
+            health->of_port[i] = NULL;
+    for (size_t i = 0; i < health->finding_count; i++) {
+        if (is_wanted(judge, health->findings[i]->check))
+            health->findings[kept++] = health->findings[i];
+        else
+            free_finding(health->findings[i]);
+    }
+    health->finding_count = kept;
+    for (enum ubt_check check = 0; check < UBT_CHECK_COUNT; check++)
+        if (!is_wanted(judge, check))
+            not_checked(judge, UBT_GAP_UNSUPPORTED, "%s, which is skipped",
+                        ubt_name_of(ubt_check_names(), check));
+}
+
+static void conclude(struct judge *judge, bool saw_traffic)
+{
+    struct ubt_health *health = judge->health;
+    bool blind = !health->judged_links && !saw_traffic;
+    if (blind)
+        not_checked(judge, UBT_GAP_UNSUPPORTED, "the quality of any link");
+    for (size_t i = 0; i < judge->fabric->gap_count; i++)
+        not_checked(judge, judge->fabric->gaps[i].kind, "%s", judge->fabric->gaps[i].text);
+    drop_skipped(judge);
+    /* What a stale snapshot shows, or two that disagree, is no answer for now. */
+    for (size_t i = 0; i < health->unchecked_count; i++)
+        blind |= health->unchecked[i].kind != UBT_GAP_UNSUPPORTED;
+    for (size_t i = 0; i < health->finding_count; i++) {
+        sort_texts(&health->findings[i]->ports);
+        sort_texts(&health->findings[i]->nodes);
+        sort_texts(&health->findings[i]->spare_paths);
+    }
+    if (health->finding_count)
+        qsort(health->findings, health->finding_count, sizeof(struct ubt_finding *), by_severity);
+    enum ubt_severity worst = health->finding_count ? health->findings[0]->severity : UBT_INFO;
+    health->status = worst == UBT_CRITICAL  ? UBT_STATUS_CRITICAL
+                     : worst == UBT_WARNING ? UBT_STATUS_WARNING
+                     : blind                ? UBT_STATUS_UNKNOWN
+                                            : UBT_STATUS_OK;
+}
+
+struct ubt_health *ubt_judge(const struct ubt_health_input *input, struct ubt_error *error)
+{
+    static void (*const steps[])(struct judge *) = {
+        match_nodes,         take_stock,       check_identities, check_flaps,   check_cabling,
+        check_missing_nodes, check_down_links, check_routes,     check_quality, check_spares};
+    struct judge judge = {input, input->fabric, .error = error,
+                          .reference = input->expected ? input->expected : input->earlier};
+    struct ubt_health *health = judge.health = allocate(&judge, 0, sizeof *health);
+    if (!health)
+        return NULL;
+    health->ber_bound = NAN;
+    health->of_port = allocate(&judge, input->fabric->port_count, sizeof(struct ubt_finding *));
+    judge.of_node = allocate(&judge, input->fabric->node_count, sizeof(struct ubt_finding *));
+    for (size_t i = 0; i < COUNT_OF(steps) && !judge.failed; i++)
+        steps[i](&judge);
+    bool saw_traffic = check_traffic(&judge);
+    if (!judge.failed)
+        conclude(&judge, saw_traffic);
+    free(judge.of_node);
+    free(judge.present);
+    free(judge.planned);
+    if (!judge.failed)
+        return health;
+    ubt_health_free(health);
+    return NULL;
+}
+
+enum ubt_status ubt_port_status(const struct ubt_health *health, const struct ubt_port *port)
+{
+    const struct ubt_finding *finding = health->of_port[ubt_port_index(port)];
+    if (finding && finding->severity > UBT_INFO)
+        return finding->severity == UBT_CRITICAL ? UBT_STATUS_CRITICAL : UBT_STATUS_WARNING;
+    return port->state == UBT_PORT_DOWN || port->kind == UBT_PORT_VIRTUAL ||
+                   (port->state == UBT_PORT_UP &&
+                    (has_error_rates(port) || (port->peer && has_error_rates(ubt_far_end(port)))))
+               ? UBT_STATUS_OK
+               : UBT_STATUS_UNKNOWN;
+}
+
+void ubt_health_free(struct ubt_health *health)
+{
+    if (!health)
+        return;
+    for (size_t i = 0; i < health->finding_count; i++)
+        free_finding(health->findings[i]);
+    for (size_t i = 0; i < health->unchecked_count; i++)
+        free(health->unchecked[i].text);
+    free_texts(&health->spares);
+    free(health->findings);
+    free(health->unchecked);
+    free(health->of_port);
+    free(health);
+}

@@ -1,0 +1,415 @@
+/* Links that are up: their speed, and their errors over the window. */
+#include "health/judge.h"
+
+#include <stdarg.h>
+
+enum { OUTLIER_FACTOR = 100, OUTLIER_SHARE_OF_LIMIT = 20, LEAST_PEERS = 4 };
+
+/* The ends of a link. The far one may be NULL. */
+struct link {
+    struct judge *judge;
+    const struct ubt_port *ends[2];
+    struct ubt_finding *cause; /* of its errors */
+};
+
+struct worst {
+    const struct ubt_port *port;
+    double value; /* NAN if neither end knows */
+};
+
+static struct worst worst_of(const struct link *link, double (*measure)(const struct ubt_port *))
+{
+    struct worst worst = {link->ends[0], measure(link->ends[0])};
+    double far = link->ends[1] ? measure(link->ends[1]) : NAN;
+    return far > worst.value || isnan(worst.value) ? (struct worst){link->ends[1], far} : worst;
+}
+
+static struct ubt_finding *blame_link(const struct link *link, struct ubt_finding *finding)
+{
+    blame_port(link->judge, finding, link->ends[0]);
+    blame_port(link->judge, finding, link->ends[1]);
+    return finding;
+}
+
+/* The first symptom of a link is its finding, and the others go under that. */
+PRINTF_AT(4)
+static void symptom(struct link *link, enum ubt_check check, const char *advice, const char *format,
+                    ...)
+{
+    char text[1024];
+    va_list arguments;
+    if (!is_wanted(link->judge, check))
+        return;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    if (link->cause) {
+        add_text(link->judge, &link->cause->consequences, "%s: %s",
+                 ubt_name_of(ubt_check_names(), check), text);
+        return;
+    }
+    link->cause = blame_link(link, new_finding(link->judge, check, "%s", text));
+    advise(link->judge, link->cause, "%s", advice);
+}
+
+static void report_speed(const struct link *link, enum ubt_check check, const char *is,
+                         const char *could, bool is_set_so)
+{
+    struct judge *judge = link->judge;
+    bool both = ubt_link_potential(link->ends[0]).both_ends;
+    struct ubt_finding *finding =
+        blame_link(link, new_finding(judge, check, "The link runs at %s, and %s do %s.", is,
+                                     both ? "both ends can" : "this end can", could));
+    if (is_set_so)
+        advise(judge, finding,
+               "An end is set to that: see phy_link_ctrl1 with 'ubctl config get'.");
+    else
+        advise(judge, finding,
+               "%s Reseat the cable and run 'ubctl port retrain %s:%u'; if it stays so, replace "
+               "the cable.",
+               check == UBT_CHECK_LINK_WIDTH ? "A lane has failed to train."
+                                             : "The signal is too poor for the full rate.",
+               PORT_NAME(link->ends[0]));
+    if (!both)
+        advise(judge, finding, "If the far end can do no more, a baseline for --expect says so.");
+}
+
+static void check_speed(const struct link *link)
+{
+    const struct ubt_port *port = link->ends[0];
+    const int32_t *facts = port->facts;
+    const struct ubt_fabric *expected = link->judge->input->expected;
+    const struct ubt_port *baseline =
+        expected && expected->time_ns ? planned_port(link->judge, port) : NULL;
+    struct ubt_potential best = ubt_link_potential(port);
+    int32_t width = MIN(facts[UBT_TX_WIDTH], facts[UBT_RX_WIDTH]);
+    int32_t target_width =
+        link->ends[1] && best.both_ends
+            ? MIN(best.target_width, ubt_link_potential(link->ends[1]).target_width)
+            : best.target_width;
+    if (baseline && !best.both_ends && baseline->facts[UBT_TX_WIDTH] > 0) {
+        best.width = MIN(baseline->facts[UBT_TX_WIDTH], baseline->facts[UBT_RX_WIDTH]);
+        best.rate = baseline->facts[UBT_RATE];
+        best.lane_kbps = baseline->facts[UBT_LANE_KBPS];
+    }
+    char is[32], could[32];
+    if (width > 0 && width < best.width) {
+        snprintf(is, sizeof is, "x%d", width);
+        snprintf(could, sizeof could, "x%d", best.width);
+        report_speed(link, UBT_CHECK_LINK_WIDTH, is, could,
+                     target_width > 0 && width >= target_width);
+    }
+    if (facts[UBT_RATE] >= 0 && facts[UBT_RATE] < best.rate) {
+        bool known = facts[UBT_LANE_KBPS] > 0 && best.lane_kbps > 0;
+        snprintf(is, sizeof is, known ? "%.8g Gb/s a lane" : "data rate %g",
+                 known ? facts[UBT_LANE_KBPS] / 1e6 : facts[UBT_RATE]);
+        snprintf(could, sizeof could, "%.8g", known ? best.lane_kbps / 1e6 : best.rate);
+        report_speed(link, UBT_CHECK_LINK_RATE, is, could,
+                     best.target_rate >= 0 && facts[UBT_RATE] >= best.target_rate);
+    }
+}
+
+static double ber_before(const struct ubt_port *port)
+{
+    return ubt_port_ber(port).before_fec;
+}
+
+static double ber_after(const struct ubt_port *port)
+{
+    return ubt_port_ber(port).after_fec;
+}
+
+/* The least rate that so many events show with 95% confidence (Wilson and Hilferty). */
+static double proven_ber_after(const struct ubt_port *port)
+{
+    struct ubt_ber ber = ubt_port_ber(port);
+    double events = (double)ber.failures;
+    return events ? ber.after_fec * pow(1 - 1 / (9 * events) - 1.645 / (3 * sqrt(events)), 3)
+                  : ber.after_fec;
+}
+
+static double rate_of(const struct ubt_port *port, enum ubt_counter_id id)
+{
+    return ubt_counter_delta(ubt_readings_of(port), id).per_second;
+}
+
+static double count_of(const struct ubt_port *port, enum ubt_counter_id id)
+{
+    return (double)ubt_counter_delta(ubt_readings_of(port), id).count;
+}
+
+/* A single event in a short window is no rate. */
+static double retries(const struct ubt_port *port)
+{
+    double rate =
+        fmax(rate_of(port, UBT_COUNTER_retry_requests), rate_of(port, UBT_COUNTER_crc_errors));
+    return fmax(count_of(port, UBT_COUNTER_retry_requests),
+                count_of(port, UBT_COUNTER_crc_errors)) == 1
+               ? 0
+               : rate;
+}
+
+bool has_error_rates(const struct ubt_port *port)
+{
+    return !isnan(retries(port)) || !isnan(ber_after(port)) || !isnan(ber_before(port));
+}
+
+static double retrains(const struct ubt_port *port)
+{
+    return count_of(port, UBT_COUNTER_phy_reinits) - count_of(port, UBT_COUNTER_link_ups);
+}
+
+static double starvation(const struct ubt_port *port)
+{
+    const struct ubt_readings *readings = ubt_readings_of(port);
+    return ubt_has_counter(&readings->before, UBT_COUNTER_least_credit) &&
+           ubt_has_counter(&readings->latest, UBT_COUNTER_least_credit) &&
+           !readings->before.values[UBT_COUNTER_least_credit] &&
+           !readings->latest.values[UBT_COUNTER_least_credit];
+}
+
+static const char signal_advice[] = "The signal is poor. Clean and reseat the connectors at both "
+                                    "ends; then replace the cable or its modules.";
+
+static void check_errors(struct link *link, double usual_ber)
+{
+    struct judge *judge = link->judge;
+    const struct ubt_limits *limits = &judge->input->limits;
+    struct worst proven = worst_of(link, proven_ber_after);
+    struct worst before = worst_of(link, ber_before);
+    struct worst retry = worst_of(link, retries);
+    if (proven.value > limits->ber_after_fec)
+        symptom(link, UBT_CHECK_BER_POST_FEC, signal_advice,
+                "%s:%u receives with a bit error rate of %.2g after FEC; the limit is %g.",
+                PORT_NAME(proven.port), ber_after(proven.port), limits->ber_after_fec);
+    if (before.value > limits->ber_before_fec)
+        symptom(link, UBT_CHECK_BER_PRE_FEC, signal_advice,
+                "%s:%u receives with a bit error rate of %.2g before FEC; the limit is %g.",
+                PORT_NAME(before.port), before.value, limits->ber_before_fec);
+    if (retry.value > limits->retries_per_second)
+        symptom(link, UBT_CHECK_LINK_RETRY, signal_advice,
+                "%s:%u has %.3g CRC errors or retries a second; the limit is %g.",
+                PORT_NAME(retry.port), retry.value, limits->retries_per_second);
+    if (!link->cause && before.value <= limits->ber_before_fec &&
+        before.value > OUTLIER_FACTOR * usual_ber && before.value > limits->ber_before_fec / 1e3) {
+        symptom(
+            link, UBT_CHECK_BER_OUTLIER,
+            "FEC still hides it. Clean and reseat the connectors when there is a chance.",
+            "%s:%u receives with a bit error rate of %.2g before FEC, where its peers have %.2g.",
+            PORT_NAME(before.port), before.value, usual_ber);
+        if (link->cause && before.value < limits->ber_before_fec / OUTLIER_SHARE_OF_LIMIT) {
+            link->cause->severity = UBT_INFO;
+            link->cause = NULL;
+        }
+    }
+    struct worst after = worst_of(link, ber_after);
+    if (!link->cause && after.value > limits->ber_after_fec &&
+        is_wanted(judge, UBT_CHECK_BER_POST_FEC)) {
+        struct ubt_finding *finding = blame_link(
+            link,
+            new_finding(judge, UBT_CHECK_BER_POST_FEC,
+                        "%s:%u had errors after FEC, too few to prove a rate above the limit.",
+                        PORT_NAME(after.port)));
+        finding->severity = UBT_INFO;
+        advise(judge, finding, "A longer --window will tell.");
+    }
+}
+
+/* Packets that came in here and had nowhere to go follow from what is wrong with the node's other
+ * ports. */
+static struct ubt_finding *cause_of_forwarding_drops(const struct judge *judge,
+                                                     const struct ubt_node *node)
+{
+    EACH_PORT_OF(port, node)
+    {
+        struct ubt_finding *finding = finding_of(judge, port);
+        if (finding && finding->severity == UBT_CRITICAL &&
+            finding->check != UBT_CHECK_BER_POST_FEC)
+            return finding;
+    }
+    return judge->of_node[node->index];
+}
+
+static void check_drops(struct link *link, const struct ubt_port *port)
+{
+    struct judge *judge = link->judge;
+    enum ubt_counter_id most = UBT_COUNTER_rx_error_drops;
+    double rate = ubt_drops_delta(ubt_readings_of(port)).per_second;
+    if (!(rate > judge->input->limits.drops_per_second))
+        return;
+    for (enum ubt_counter_id id = most; ubt_counter(id)->kind == UBT_KIND_DROP; id++)
+        most = count_of(port, id) > count_of(port, most) ? id : most;
+    struct link elsewhere = {judge, .cause = most >= UBT_COUNTER_forwarding_drops
+                                                 ? cause_of_forwarding_drops(judge, port->node)
+                                                 : NULL};
+    double share =
+        most == UBT_COUNTER_rx_error_drops ? rate / rate_of(port, UBT_COUNTER_rx_packets) : NAN;
+    char of_all[48] = "";
+    if (share <= 1)
+        snprintf(of_all, sizeof of_all, ", %.2g%% of those that it gets", 100 * share);
+    symptom(elsewhere.cause ? &elsewhere : link, UBT_CHECK_DROPS,
+            most <= UBT_COUNTER_tx_error_drops ? "Packets are damaged on the way. Reseat the "
+                                                 "cable; then replace it, or try another port."
+            : most >= UBT_COUNTER_forwarding_drops
+                ? "Packets arrive that have no way on. 'ubctl route' shows the node's table."
+            : most >= UBT_COUNTER_rx_oversize_drops
+                ? "Compare the MTU of the senders with this node's."
+                : "The node runs out of buffer. Look for an incast, and at its flow control.",
+            "%s:%u drops %.3g packets a second%s (%s).", PORT_NAME(port), rate, of_all,
+            ubt_counter(most)->name);
+}
+
+static int32_t new_flags(int32_t now, int32_t before)
+{
+    return now > 0 && before >= 0 ? now & ~before : 0;
+}
+
+static void check_records(struct link *link, const struct ubt_port *port)
+{
+    const struct ubt_port *before = earlier_port(link->judge, port);
+    int32_t grave =
+        before ? new_flags(port->facts[UBT_UNCORRECTABLE], before->facts[UBT_UNCORRECTABLE]) : 0;
+    int32_t flags =
+        before ? grave | new_flags(port->facts[UBT_CORRECTABLE], before->facts[UBT_CORRECTABLE])
+               : 0;
+    if (!flags)
+        return;
+    char names[512];
+    struct ubt_text text = UBT_TEXT(names);
+    ubt_text_error_flags(&text, (uint32_t)flags);
+    symptom(link, UBT_CHECK_ERROR_RECORD,
+            "Watch the link with ubtop, and reseat its cable if more errors come.",
+            "%s:%u has newly recorded %s.", PORT_NAME(port), names);
+    if (grave && link->cause && link->cause->check == UBT_CHECK_ERROR_RECORD)
+        link->cause->severity = UBT_CRITICAL;
+}
+
+static void take_cause(struct link *link)
+{
+    struct ubt_finding *known = finding_of(link->judge, link->ends[0]);
+    if (!link->cause && known && known->severity > UBT_INFO && is_wanted(link->judge, known->check))
+        link->cause = known;
+}
+
+static void check_link(struct judge *judge, const struct ubt_port *port, double usual_ber)
+{
+    struct link link = {judge, {port, ubt_far_end(port)}};
+    struct ubt_finding *known = finding_of(judge, port);
+    if (known && known->check == UBT_CHECK_LINK_FLAP)
+        take_cause(&link);
+    check_speed(&link);
+    check_errors(&link, usual_ber);
+    for (size_t i = 0; i < 2 && link.ends[i]; i++)
+        check_drops(&link, link.ends[i]);
+    /* Whatever is wrong with the link explains the rest. */
+    take_cause(&link);
+    struct worst again = worst_of(&link, retrains);
+    struct worst starved = worst_of(&link, starvation);
+    if (again.value > 1)
+        symptom(&link, UBT_CHECK_LINK_RETRAIN, signal_advice,
+                "%s:%u trained again %.0f times without going down.", PORT_NAME(again.port),
+                again.value);
+    if (starved.value > 0)
+        symptom(&link, UBT_CHECK_CONGESTION,
+                "More is offered than the link or its receiver can take. ubtop shows where the "
+                "traffic goes.",
+                "%s:%u had no credit to send with, at both readings.", PORT_NAME(starved.port));
+    for (size_t i = 0; i < 2 && link.ends[i]; i++)
+        check_records(&link, link.ends[i]);
+}
+
+static void check_suspect(struct judge *judge, const struct ubt_suspect *suspect)
+{
+    struct link link = {judge, {suspect->port, ubt_far_end(suspect->port)}};
+    char delay[32];
+    struct ubt_text text = UBT_TEXT(delay);
+    ubt_text_duration(&text, suspect->delay_ns);
+    take_cause(&link);
+    if (suspect->loss > 0)
+        symptom(&link, UBT_CHECK_DROPS, "Reseat the cable; then replace it, or try another port.",
+                "%.2g%% of the probes over the link were lost.", 100 * suspect->loss);
+    if (suspect->delay_ns > 0)
+        symptom(&link, UBT_CHECK_LINK_DELAY,
+                "Look for a long cable, a retimer, or a queue that never drains.",
+                "The link adds %s more to a round trip than its peers.", delay);
+}
+
+static void check_device_record(struct judge *judge, const struct ubt_node *node)
+{
+    const struct ubt_node *before =
+        judge->input->earlier ? ubt_counterpart(judge->input->earlier, node) : NULL;
+    int32_t flags =
+        before ? new_flags(node->facts[UBT_DEVICE_ERRORS], before->facts[UBT_DEVICE_ERRORS]) : 0;
+    char names[512];
+    struct ubt_text text = UBT_TEXT(names);
+    if (!flags)
+        return;
+    ubt_text_error_flags(&text, (uint32_t)flags);
+    struct ubt_finding *finding =
+        new_finding(judge, UBT_CHECK_ERROR_RECORD, "%s has newly recorded %s.", node->name, names);
+    blame_node(judge, finding, node);
+    advise(judge, finding, "'ubctl config dump %s err' shows its error records.", node->name);
+}
+
+static int by_size(const void *a, const void *b)
+{
+    return COMPARE(*(const double *)a, *(const double *)b);
+}
+
+/* The median before FEC; NAN if there are too few ports to tell. */
+static double find_usual_ber(struct judge *judge)
+{
+    double *rates = allocate(judge, judge->fabric->port_count, sizeof *rates);
+    size_t count = 0;
+    EACH_PORT(port, judge->fabric)
+    if (rates && !isnan(rates[count] = ber_before(port)))
+        count++;
+    if (count)
+        qsort(rates, count, sizeof *rates, by_size);
+    double median = count >= LEAST_PEERS ? rates[(count - 1) / 2] : NAN;
+    free(rates);
+    return median;
+}
+
+static double ber_bound(const struct ubt_port *port)
+{
+    return ubt_port_ber(port).bound;
+}
+
+void check_quality(struct judge *judge)
+{
+    struct ubt_health *health = judge->health;
+    double usual_ber = find_usual_ber(judge);
+    size_t without_speed = 0;
+    EACH_PORT(port, judge->fabric)
+    {
+        const struct ubt_port *far = ubt_far_end(port);
+        bool far_leads = far && far->node->presence == UBT_OBSERVED && far->state == UBT_PORT_UP &&
+                         ubt_port_index(far) < ubt_port_index(port);
+        if (port->state != UBT_PORT_UP || port->kind != UBT_PORT_PHYSICAL ||
+            port->node->presence != UBT_OBSERVED || far_leads)
+            continue;
+        struct link link = {judge, {port, far}};
+        health->links++;
+        health->judged_links += has_error_rates(port) || (far && has_error_rates(far));
+        health->ber_bound = fmax(health->ber_bound, worst_of(&link, ber_bound).value);
+        without_speed += port->facts[UBT_TX_WIDTH] <= 0 || ubt_link_potential(port).width <= 0;
+        if (!judge->twins || finding_of(judge, port) != judge->twins)
+            check_link(judge, port, usual_ber);
+    }
+    for (size_t i = 0; i < judge->input->suspect_count; i++)
+        check_suspect(judge, &judge->input->suspects[i]);
+    for (size_t i = 0; i < judge->fabric->node_count; i++)
+        check_device_record(judge, judge->fabric->nodes[i]);
+    if (without_speed)
+        not_checked(judge, UBT_GAP_UNSUPPORTED, "the width and rate of %zu of %zu links",
+                    without_speed, health->links);
+    if (health->judged_links < health->links)
+        not_checked(
+            judge, UBT_GAP_UNSUPPORTED,
+            "the error rates of %zu of %zu links, which lack two readings of their counters",
+            health->links - health->judged_links, health->links);
+    if (!judge->input->earlier && health->links && is_wanted(judge, UBT_CHECK_ERROR_RECORD))
+        not_checked(judge, UBT_GAP_UNSUPPORTED,
+                    "whether error records are new, which takes two looks");
+}
