@@ -155,11 +155,22 @@ static bool load_state(struct context *context, const char *path)
 
 static bool judge(struct context *context, struct assessment *assessment, bool since_last_run)
 {
-    struct ubt_health_input input = {context->source,  context->fabric,
-                                     context->earlier, assessment->expected.fabric,
-                                     since_last_run,   assessment->limits};
+    struct ubt_sweep sweep = {0};
+    struct ubt_error failure;
+    if (assessment->deep &&
+        ubt_probe_links(context->source, context->fabric, 0, &sweep, &failure) < 0)
+        ubt_add_gap(context->fabric,
+                    failure.code == UBT_ERR_UNSUPPORTED ? UBT_GAP_UNSUPPORTED : UBT_GAP_NO_ANSWER,
+                    "delay: %s", failure.message);
+    if (sweep.unprobed_links)
+        ubt_add_gap(context->fabric, UBT_GAP_NO_ANSWER,
+                    "the delay of %zu links, which no probe reached", sweep.unprobed_links);
+    struct ubt_health_input input = {
+        context->source, context->fabric,    context->earlier, assessment->expected.fabric,
+        since_last_run,  assessment->limits, sweep.suspects,   sweep.suspect_count};
     ubt_health_free(assessment->health);
     assessment->health = ubt_judge(&input, &context->error);
+    free(sweep.suspects);
     return assessment->health || !fail_with(&context->error);
 }
 

@@ -99,3 +99,10 @@ void ubt_text_address(struct ubt_text *text, const struct ubt_address *address)
         break;
     }
 }
+
+int32_t ubt_cna_of(const struct ubt_address *address)
+{
+    if (address->family != UBT_CNA16 && address->family != UBT_CNA24)
+        return -1;
+    return (int32_t)(load_be32(address->bytes) >> (address->family == UBT_CNA16 ? 16 : 8));
+}

@@ -34,8 +34,7 @@ struct discovery {
     uint16_t first_msn;
 };
 
-/* MSN 0 is never used, and a batch's numbers do not wrap. */
-static uint16_t take_msns(struct exchange *exchange, unsigned count)
+uint16_t take_msns(struct exchange *exchange, unsigned count)
 {
     if (exchange->msn > UINT16_MAX - count)
         exchange->msn = 0;

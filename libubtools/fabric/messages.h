@@ -66,7 +66,12 @@ struct exchange {
                    void *context, struct ubt_error *error);
     void *channel;
     uint16_t msn;
+    int64_t send_ns; /* the fabric's time for the next packet; one that has passed means now */
+    int64_t now_ns;  /* as of the latest packet or collection */
 };
+
+/* The first of so many. MSN 0 is never used, and a batch's numbers do not wrap. */
+uint16_t take_msns(struct exchange *exchange, unsigned count);
 
 /* Breadth first from the node at which `exchange` is attached, which becomes the first. */
 int discover(struct exchange *exchange, struct ubt_fabric *fabric, struct ubt_error *error);

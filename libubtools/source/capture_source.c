@@ -21,7 +21,7 @@ struct talker {
 struct capture_source {
     struct ubt_source base;
     struct ubt_capture *capture;
-    struct ubt_decode_options options;
+    struct ubt_source_options options;
     struct ubt_analysis *analysis;
     struct ubt_fabric *enumerated;
     struct table talkers;
@@ -36,13 +36,6 @@ struct capture_source {
 static struct capture_source *own(struct ubt_source *source)
 {
     return (struct capture_source *)source;
-}
-
-static int32_t cna_of(const struct ubt_address *address)
-{
-    if (address->family != UBT_CNA16 && address->family != UBT_CNA24)
-        return UBT_UNKNOWN;
-    return (int32_t)(load_be32(address->bytes) >> (address->family == UBT_CNA16 ? 16 : 8));
 }
 
 static struct ubt_guid key_of(int32_t cna)
@@ -62,7 +55,7 @@ static int take_register(struct capture_source *source, const struct ubt_verdict
     /* A write makes the old value unknown, and does not say what the register took. */
     if (request ? !access.is_write : access.value < 0 || !verdict->is_primary)
         return 0;
-    struct ubt_guid key = key_of(cna_of(request ? &packet->destination : &packet->source));
+    struct ubt_guid key = key_of(ubt_cna_of(request ? &packet->destination : &packet->source));
     struct page *page = find_page(&source->pages, key, access.address);
     if (!page && table_count(&source->pages.places) < MOST_PAGES &&
         (!(page = new_page(&source->pages, PAGE_DWORDS)) ||
@@ -81,8 +74,8 @@ static void count_traffic(struct capture_source *source, const struct ubt_addres
                                                   UBT_COUNTER_crc_errors};
     const struct ubt_packet *packet = &source->packet;
     struct ubt_address key =
-        cna_of(address) < 0 ? *address : ubt_cna_address((uint32_t)cna_of(address));
-    if (!key.family || key.family == UBT_GUID || cna_of(address) == 0)
+        ubt_cna_of(address) < 0 ? *address : ubt_cna_address((uint32_t)ubt_cna_of(address));
+    if (!key.family || key.family == UBT_GUID || ubt_cna_of(address) == 0)
         return;
     struct talker *talker = table_find(&source->talkers, &key, sizeof key);
     if (!talker && table_count(&source->talkers) < MOST_TALKERS &&
@@ -110,16 +103,19 @@ static int take_record(struct capture_source *source, struct ubt_error *error)
     struct ubt_unwrapped unwrapped;
     struct ubt_verdict verdict;
     unsigned slices;
-    if (!ubt_unwrap(&source->record, source->options.udp_port, &unwrapped)) {
+    if (!ubt_unwrap(&source->record, source->options.decode.udp_port, &unwrapped)) {
         ubt_census_add(&source->census, &source->record, &unwrapped);
         return 0;
     }
-    ubt_analyse(source->analysis, &source->record, &unwrapped, &source->options, packet, &verdict);
+    ubt_analyse(source->analysis, &source->record, &unwrapped, &source->options.decode, packet,
+                &verdict);
     if (ubt_has_note(packet, UBT_NOTE_ns3))
         return ubt_fail(error, UBT_ERR_INVALID,
                         "this looks like a capture from the ns-3-ub simulator; give --dialect ns3");
     if (ubt_has_mark(&verdict, UBT_MARK_copy))
         return 0;
+    if (source->options.on_frame)
+        source->options.on_frame(source->options.context, source->record.time_ns, packet, &verdict);
     count_traffic(source, &packet->source, true);
     count_traffic(source, &packet->destination, false);
     const uint8_t *pdu = packet->headers.management;
@@ -195,7 +191,7 @@ static int add_talker(struct capture_source *source, struct ubt_fabric *fabric,
                       struct ubt_node *const *by_cna, const struct talker *talker,
                       struct ubt_error *error)
 {
-    int32_t cna = cna_of(&talker->address);
+    int32_t cna = ubt_cna_of(&talker->address);
     struct ubt_guid guid = cna < 0 ? (struct ubt_guid){0} : guid_in_registers(source, cna);
     struct ubt_node *node =
         cna >= 0 && cna <= UINT16_MAX && by_cna[cna] ? by_cna[cna] : ubt_node_by_guid(fabric, guid);
@@ -278,7 +274,7 @@ struct ubt_source *open_capture(const char *path, const struct ubt_source_option
     struct capture_source *source = calloc(1, sizeof *source);
     if (source) {
         source->base.ops = &ops;
-        source->options = options->decode;
+        source->options = *options;
         source->analysis = ubt_analysis_new(&(struct ubt_analysis_options){0});
         source->enumerated = ubt_fabric_new();
     }

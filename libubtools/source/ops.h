@@ -23,6 +23,8 @@ struct source_ops {
                          struct ubt_node *node, unsigned details, struct ubt_error *error);
     int (*read_lanes)(struct ubt_source *source, const struct ubt_port *port,
                       struct ubt_lanes *lanes, struct ubt_error *error);
+    int (*apply_names)(struct ubt_source *source, struct ubt_fabric *fabric, bool adds_nodes,
+                       struct ubt_error *error);
 };
 
 /* The first member of each kind's own state. */
@@ -38,6 +40,9 @@ struct ubt_source *open_capture(const char *path, const struct ubt_source_option
 struct ubt_source *open_snapshots(const char *path, struct ubt_error *error);
 struct ubt_source *open_hardware(const char *root, const struct ubt_source_options *options,
                                  struct ubt_error *error);
+
+/* Of a source through which management packets can be sent. */
+struct exchange *exchange_of(struct ubt_source *source, struct ubt_error *error);
 
 /* Fills in the facts that registers hold: of enum ubt_detail. */
 int read_facts(struct ubt_source *source, struct ubt_node *node, unsigned details,

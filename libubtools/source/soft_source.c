@@ -41,7 +41,7 @@ static void add_word(struct buffer *request, const char *word)
 static void send_packet(void *channel, const uint8_t *packet, size_t length)
 {
     struct soft_source *source = channel;
-    buffer_add(&source->outgoing, &(struct soft_packet){0, (uint32_t)length},
+    buffer_add(&source->outgoing, &(struct soft_packet){source->exchange.send_ns, (uint32_t)length},
                sizeof(struct soft_packet));
     buffer_add(&source->outgoing, packet, length);
 }
@@ -66,19 +66,22 @@ static int collect_packets(void *channel, int (*take)(void *, const struct ubt_p
         for (struct soft_packet header; take_bytes(&reply, &header, sizeof header) &&
                                         (bytes = skip_bytes(&reply, header.length));) {
             struct ubt_packet packet;
+            source->exchange.now_ns = header.time_ns;
             ubt_decode(&packet,
                        &(struct ubt_frame){bytes, header.length, header.length, UBT_FORM_PACKET},
                        &(struct ubt_decode_options){0});
             if (take(context, &packet) < 0)
                 return -1;
         }
+        source->exchange.now_ns = run.until_ns;
     }
     return 0;
 }
 
-static int apply_own_names(struct soft_source *source, struct ubt_fabric *fabric,
+static int apply_own_names(struct ubt_source *base, struct ubt_fabric *fabric, bool adds_nodes,
                            struct ubt_error *error)
 {
+    struct soft_source *source = own(base);
     struct reading_head reply;
     link_begin(&source->link);
     if (link_call(&source->link, SOFT_NAMES, &reply, error) < 0)
@@ -88,7 +91,8 @@ static int apply_own_names(struct soft_source *source, struct ubt_fabric *fabric
         struct ubt_node *node = ubt_node_by_guid(fabric, guid);
         if (!name)
             return bad_reply(error);
-        if (node && ubt_set_name(fabric, node, name, error) < 0)
+        if (node ? ubt_set_name(fabric, node, name, error) < 0
+                 : adds_nodes && !ubt_add_node(fabric, guid, name, error))
             return -1;
     }
     return 0;
@@ -102,7 +106,7 @@ static int scan(struct ubt_source *base, struct ubt_fabric *fabric, struct ubt_e
     if (discover(&source->exchange, fabric, error) < 0)
         return -1;
     source->own_cna = (uint16_t)MAX(fabric->nodes[0]->facts[UBT_CNA], 0);
-    return apply_own_names(source, fabric, error);
+    return apply_own_names(base, fabric, false, error);
 }
 
 static struct buffer *ask_about(struct soft_source *source, const struct ubt_node *node)
@@ -232,6 +236,7 @@ static const struct source_ops ops = {
     write_dword,
     read_firmware,
     read_lanes,
+    apply_own_names,
 };
 
 struct ubt_source *open_soft(const char *topology, const char *socket,
@@ -262,6 +267,15 @@ struct soft_link *link_of(struct ubt_source *source, struct ubt_error *error)
     if (source->ops == &ops)
         return &own(source)->link;
     ubt_fail(error, UBT_ERR_UNSUPPORTED, "only soft-ub can do that");
+    return NULL;
+}
+
+struct exchange *exchange_of(struct ubt_source *source, struct ubt_error *error)
+{
+    if (source->ops == &ops)
+        return &own(source)->exchange;
+    ubt_fail(error, UBT_ERR_UNSUPPORTED,
+             "probes need management access, which Linux gives to no program; only soft-ub has it");
     return NULL;
 }
 

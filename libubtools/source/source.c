@@ -99,6 +99,19 @@ struct ubt_fabric *ubt_scan(struct ubt_source *source, struct ubt_error *error)
     return best;
 }
 
+struct ubt_fabric *ubt_named_nodes(struct ubt_source *source, struct ubt_error *error)
+{
+    struct ubt_fabric *fabric = ubt_fabric_new();
+    if (!fabric)
+        ubt_fail_memory(error);
+    else if ((!source->ops->apply_names ||
+              source->ops->apply_names(source, fabric, true, error) == 0) &&
+             (!source->names || ubt_apply_names(fabric, source->names, error) == 0))
+        return fabric;
+    ubt_fabric_free(fabric);
+    return NULL;
+}
+
 static int survey_node(struct ubt_source *source, struct ubt_fabric *fabric, struct ubt_node *node,
                        unsigned details, struct ubt_error *error)
 {

@@ -2,7 +2,7 @@
 #ifndef UBTOOLS_HEALTH_H
 #define UBTOOLS_HEALTH_H
 
-#include <ubtools/source.h>
+#include <ubtools/probe.h>
 
 enum ubt_check {
 #define UBT_CHECK(id, ...) UBT_CHECK_##id,
@@ -25,13 +25,6 @@ struct ubt_limits {
 };
 
 #define UBT_USUAL_LIMITS ((struct ubt_limits){1e-4, 1e-12, 1, 0, 2048, 0})
-
-/* What probes have shown of a link. */
-struct ubt_suspect {
-    const struct ubt_port *port;
-    double loss;      /* the share of probes over it that were lost */
-    int64_t delay_ns; /* that it adds to a round trip */
-};
 
 struct ubt_health_input {
     struct ubt_source *source;

@@ -59,6 +59,8 @@ enum { UBT_ADDRESS_TEXT = 48 };
 struct ubt_address ubt_guid_address(struct ubt_guid guid);
 /* Of 16 bits if the number fits, else of 24. */
 struct ubt_address ubt_cna_address(uint32_t cna);
+/* Negative if the address is no CNA. */
+int32_t ubt_cna_of(const struct ubt_address *address);
 /* A CNA is the same address in either width. */
 bool ubt_address_equal(const struct ubt_address *a, const struct ubt_address *b);
 size_t ubt_address_size(enum ubt_family family);

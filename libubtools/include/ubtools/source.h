@@ -16,6 +16,10 @@ struct ubt_source_options {
     const char *names; /* a CSV of GUID and name */
     uint64_t seed;     /* of a software fabric inside the process */
     struct ubt_decode_options decode;
+    /* Told of each UB frame of a capture as it is read, copies excepted. */
+    void (*on_frame)(void *context, int64_t time_ns, const struct ubt_packet *packet,
+                     const struct ubt_verdict *verdict);
+    void *context;
     FILE *transcript; /* gets all that the hardware's files and firmware say, as they say it */
 };
 
@@ -38,6 +42,9 @@ bool ubt_source_can(const struct ubt_source *source, enum ubt_ability ability);
 
 /* Nodes, ports and links as they are now. A node that does not answer is there, and marked. */
 struct ubt_fabric *ubt_scan(struct ubt_source *source, struct ubt_error *error);
+
+/* The nodes that the source has names for, whether or not they can be reached; without ports. */
+struct ubt_fabric *ubt_named_nodes(struct ubt_source *source, struct ubt_error *error);
 
 enum ubt_detail {
     UBT_NODE_DETAILS = 1, /* EID, UPI, MTU, firmware */

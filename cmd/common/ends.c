@@ -1,0 +1,191 @@
+#include "common/ends.h"
+
+#include <ubtools/parse.h>
+
+#include "base/sockets.h"
+#include "base/util.h"
+
+#include <netdb.h>
+#include <unistd.h>
+
+struct source_option_table device_options(struct end_settings *settings)
+{
+    return (struct source_option_table){{
+        {"port", 0, "N", "of UDP with -S uboe[:IP], and of the handshake's TCP (4792)",
+         .number = &settings->port, .least = 1, .most = UINT16_MAX},
+        {"device", 'd', "NAME", "the URMA device of -S hw, if there are several",
+         .text = &settings->device},
+        {"eid", 0, "EID", "and its EID, by address or index", .text = &settings->eid},
+        {"events", 0, NULL, "sleep until something completes, and do not spin",
+         .flag = &settings->events},
+    }};
+}
+
+bool resolve_host(const char *name, enum ubt_family family, struct ubt_address *address)
+{
+    struct addrinfo wanted = {.ai_family = family == UBT_IPV4   ? AF_INET
+                                           : family == UBT_IPV6 ? AF_INET6
+                                                                : AF_UNSPEC,
+                              .ai_socktype = SOCK_DGRAM};
+    struct addrinfo *found;
+    union socket_address first = {0};
+    if (!ubt_parse_address(name, address)) {
+        int status = getaddrinfo(name, NULL, &wanted, &found);
+        if (status) {
+            complain("%s: %s", name, gai_strerror(status));
+            return false;
+        }
+        memcpy(&first, found->ai_addr, MIN(found->ai_addrlen, sizeof first));
+        freeaddrinfo(found);
+        *address = address_of_socket(&first);
+    }
+    if (address->family == UBT_IPV4 || address->family == UBT_IPV6)
+        return true;
+    complain(
+        "%s: with this source, an end is a host name, an IP address or an EID in IPv6 notation",
+        name);
+    return false;
+}
+
+static bool find_nodes(struct ends *ends, const struct source_settings *settings,
+                       const char *target, struct ubt_error *error)
+{
+    if (!(ends->source = ubt_source_open(source_name(settings), &settings->options, error)) ||
+        !(ends->fabric = ubt_scan(ends->source, error)))
+        return false;
+    ends->from = ends->fabric->nodes[0];
+    ends->from_name = g_strdup(ends->from->name);
+    ends->local = ubt_cna_address((uint32_t)ends->from->facts[UBT_CNA]);
+    struct ubt_port *port = NULL;
+    if (!target)
+        return true;
+    if (!(ends->to = ubt_resolve(ends->source, ends->fabric, target, &port, error))) {
+        struct ubt_fabric *named = ubt_named_nodes(ends->source, NULL);
+        const struct ubt_node *absent = named ? ubt_find_node(named, target, NULL) : NULL;
+        ends->to_name = absent ? g_strdup(absent->name) : NULL;
+        ubt_fabric_free(named);
+        return ends->to_name;
+    }
+    ends->to_name = g_strdup(ends->to->name);
+    ends->peer = ubt_cna_address((uint32_t)ends->to->facts[UBT_CNA]);
+    if (ends->to->facts[UBT_CNA] <= 0)
+        ends->to = NULL;
+    return !port ||
+           !ubt_fail(error, UBT_ERR_INVALID, "the target is a node, and %s is a port", target);
+}
+
+bool open_ends(struct ends *ends, const struct end_settings *settings, const char *target)
+{
+    const char *name = source_name(&settings->source);
+    struct ubt_error error;
+    ends->carriage = ubt_carriage_of(name);
+    if (ends->carriage == UBT_BY_FABRIC) {
+        if (!find_nodes(ends, &settings->source, target, &error))
+            return !fail_with(&error);
+    } else if (settings->source.options.from) {
+        complain("--from is for soft-ub and captures; choose this host's end with -S uboe:IP, or "
+                 "with --device and --eid");
+        return false;
+    } else if (target) {
+        if (g_str_has_prefix(name, "uboe:"))
+            ubt_parse_address(strchr(name, ':') + 1, &ends->local);
+        if (!resolve_host(target, ends->local.family, &ends->peer))
+            return false;
+        if (ends->carriage == UBT_BY_UDP && !is_host_address(&ends->peer)) {
+            complain("%s is no single host's address, or is link-local", target);
+            return false;
+        }
+        ends->to_name = g_strdup(address_text(&ends->peer).text);
+    }
+    struct ubt_device_options options = {name,
+                                         ends->source,
+                                         target ? &ends->peer : NULL,
+                                         (uint16_t)settings->port,
+                                         settings->device,
+                                         settings->eid,
+                                         .answers_echo = ends->source || !target,
+                                         .sleeps = settings->events};
+    if (!(ends->device = ubt_device_open(&options, &error)))
+        return !fail_with(&error);
+    if (!ends->source) {
+        ends->local = ubt_device_facts(ends->device)->address;
+        ends->from_name = g_strdup(address_text(&ends->local).text);
+    }
+    return true;
+}
+
+static bool name_end(const char *text, struct ubt_address *address, char **name)
+{
+    if (text && !ubt_parse_address(text, address)) {
+        complain("%s: in a capture, an end is an IP address or cna:N, as ubdump shows them", text);
+        return false;
+    }
+    *name = text ? g_strdup(address_text(address).text) : NULL;
+    return true;
+}
+
+bool read_recording(struct ends *ends, const struct end_settings *settings, const char *target)
+{
+    struct ubt_source_options options = settings->source.options;
+    struct ubt_error error;
+    options.decode.udp_port = (uint16_t)settings->port;
+    ends->carriage = UBT_RECORDED;
+    if (!name_end(options.from, &ends->local, &ends->from_name) ||
+        !name_end(target, &ends->peer, &ends->to_name))
+        return false;
+    if (!(ends->source = ubt_source_open(source_name(&settings->source), &options, &error)))
+        return !fail_with(&error);
+    if (!ubt_source_can(ends->source, UBT_CAN_REPLAY)) {
+        complain("a snapshot holds no packets");
+        return false;
+    }
+    return (ends->fabric = ubt_scan(ends->source, &error)) || !fail_with(&error);
+}
+
+void close_ends(struct ends *ends)
+{
+    ubt_device_close(ends->device);
+    ubt_fabric_free(ends->fabric);
+    ubt_source_close(ends->source);
+    g_free(ends->from_name);
+    g_free(ends->to_name);
+}
+
+bool is_between(const struct ends *ends, const struct ubt_address *from,
+                const struct ubt_address *to)
+{
+    return (!ends->local.family || ubt_address_equal(&ends->local, from)) &&
+           (!ends->peer.family || ubt_address_equal(&ends->peer, to));
+}
+
+bool is_simulated(const struct ends *ends)
+{
+    return ends->device ? ubt_device_facts(ends->device)->simulated : ends->fabric->simulated;
+}
+
+json_object *describe_ends(const struct ends *ends)
+{
+    json_object *object = json_object_new_object();
+    put_foreign_text(object, "from", ends->from_name);
+    put_foreign_text(object, "target", ends->to_name);
+    return object;
+}
+
+uint8_t *queue_memory(size_t size)
+{
+    size_t page = (size_t)getpagesize();
+    uint8_t *memory = aligned_alloc(page, roundup(size, page));
+    return memory ? memset(memory, 0, size) : NULL;
+}
+
+void announce_listener(bool json, const char *address)
+{
+    if (!json) {
+        complain("listening on %s", address);
+        return;
+    }
+    json_object *line = json_object_new_object();
+    put_text(line, "listening", address);
+    print_json_line(line);
+    fflush(stdout);
+}

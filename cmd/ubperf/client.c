@@ -1,0 +1,242 @@
+/* The client: a test for each size. */
+#include <ubtools/trace.h>
+
+#include "base/util.h"
+#include "ubperf/messages.h"
+#include "ubperf/report.h"
+#include "ubperf/run.h"
+
+/* Long enough for a listener to give up on a client that has fallen silent. */
+enum { QUEUEING_S = 2 * SILENCE_S + 2 };
+
+struct client {
+    const struct settings *settings;
+    const struct ends *ends;
+    struct report report;
+    struct control control;
+    struct progress progress;
+    size_t tests_done;
+    double line_rate;
+    int64_t next_interval_ns; /* by the real clock */
+    int64_t interval_from_ns; /* since the measurement's start */
+    struct ubt_histogram interval;
+    struct ubt_card cards[MOST_STREAMS];
+    char failure[300];
+    struct ubt_error error;
+};
+
+static void end_interval(struct client *client, const struct side *side, int64_t device_ns)
+{
+    report_interval(&client->report, &side->test, client->interval_from_ns,
+                    device_ns - side->start_ns, &client->interval);
+    client->interval_from_ns = device_ns - side->start_ns;
+    memset(&client->interval, 0, sizeof client->interval);
+}
+
+static bool watch(void *context, struct side *side, int64_t real_ns, struct ubt_error *error)
+{
+    (void)error;
+    struct client *client = context;
+    const struct test *test = &side->test;
+    int64_t step = client->settings->interval_ns;
+    side->stopping |= interrupted() || ferror(stdout);
+    if (side->phase != MEASURING)
+        return true;
+    if (!step) {
+        double share = test->count
+                           ? (double)side->meter.operations / (double)(test->count * test->flows)
+                           : 1 - (double)(side->phase_end_ns - real_ns) / (double)test->duration_ns;
+        progress_show(&client->progress,
+                      ((double)client->tests_done + share) / (double)client->settings->size_count);
+    } else if (!client->next_interval_ns) {
+        client->next_interval_ns = real_ns + step;
+    } else if (real_ns >= client->next_interval_ns && real_ns < side->phase_end_ns) {
+        end_interval(client, side, ubt_now(side->device));
+        client->next_interval_ns = MAX(client->next_interval_ns + step, real_ns);
+    }
+    return true;
+}
+
+static int run_here(struct client *client, struct side *side, struct tally *theirs)
+{
+    const struct ends *ends = client->ends;
+    struct ubt_error *error = &client->error;
+    struct side *server =
+        open_side(ends->device, &side->test, false, &ends->peer, &ends->local, error);
+    int status = server && connect_side(server, side->cards, error) == 0 &&
+                         connect_side(side, server->cards, error) == 0
+                     ? run_both_sides(side, server, (struct watcher){watch, client}, error)
+                     : -1;
+    if (server)
+        *theirs = tally_of(server);
+    close_side(server);
+    return status;
+}
+
+static json_object *await_server(struct client *client, int seconds)
+{
+    json_object *message = await_message(&client->control, seconds, &client->error);
+    if (!get_text(message, "refused"))
+        return message;
+    ubt_fail(&client->error, UBT_ERR_INVALID, "the listener says: %s",
+             get_text(message, "refused"));
+    json_object_put(message);
+    return NULL;
+}
+
+static int run_there(struct client *client, struct side *side, struct tally *theirs)
+{
+    const struct ends *ends = client->ends;
+    struct control *control = &client->control;
+    struct ubt_error *error = &client->error;
+    if (control->fd < 0 && call_server(control, ends->carriage == UBT_BY_UDP ? &ends->local : NULL,
+                                       &ends->peer, port_of(client->settings), error) < 0)
+        return -1;
+    say(control, write_hello(&side->test, side->cards, side->count));
+    json_object *message = await_server(client, QUEUEING_S);
+    if (!message && error->code == UBT_ERR_TIMEOUT)
+        ubt_fail(error, error->code, "%s; a listener takes one client at a time", error->message);
+    bool ready = message && read_cards(message, client->cards, side->count, error) == 0 &&
+                 connect_side(side, client->cards, error) == 0;
+    json_object_put(message);
+    if (!ready)
+        return -1;
+    say(control, write_word("go", NULL));
+    if (run_one_side(side, control, (struct watcher){watch, client}, error) < 0)
+        return -1;
+    if (*side->meter.failure)
+        return 0;
+    message = await_server(client, SILENCE_S);
+    int status = !message ? -1
+                 : read_tally(message, theirs)
+                     ? 0
+                     : ubt_fail(error, UBT_ERR_INVALID, "the listener sent no result");
+    json_object_put(message);
+    return status;
+}
+
+static void add_result(struct client *client, const struct side *side, const struct tally *theirs)
+{
+    const struct test *test = &side->test;
+    struct tally ours = tally_of(side);
+    uint64_t rate = ours.bits_per_second + theirs->bits_per_second;
+    json_object *result = json_object_new_object();
+    put_count(result, "size", test->size);
+    put_count(result, "depth", test->depth);
+    put_count_if(result, "mtu", side->cards->mtu,
+                 client->cards->mtu ? MIN(side->cards->mtu, client->cards->mtu) : side->cards->mtu);
+    put_count(result, "operations", ours.operations + theirs->operations);
+    put_count(result, "elapsed_ns", ours.elapsed_ns);
+    put_count(result, "bits_per_second", rate);
+    put_real(result, "operations_per_second", round((double)rate / 8 / (double)test->size));
+    put_real(result, "line_rate_percent",
+             test->latency ? NAN
+                           : 100 * (double)rate / client->line_rate / (1 + test->both_directions));
+    put_count_if(result, "load_bits_per_second", test->under_load, ours.load_bits_per_second);
+    put_count_if(result, "retransmitted", ubt_device_facts(side->device)->counts_retransmissions,
+                 ours.retransmitted + theirs->retransmitted);
+    put_count(result, "lost", ours.lost + theirs->lost);
+    put_count(result, "corrupted", ours.corrupted + theirs->corrupted);
+    put_bool(result, "verified", test->verify && !ours.corrupted && !theirs->corrupted);
+    report_result(&client->report, result,
+                  test->mode == UBT_UM && !test->latency ? &(struct ubt_histogram){0}
+                                                         : &side->meter.rtt);
+}
+
+static int run_test(struct client *client, const struct test *test)
+{
+    const struct ends *ends = client->ends;
+    struct tally theirs = {0};
+    struct side *side =
+        open_side(ends->device, test, true, &ends->local, &ends->peer, &client->error);
+    if (!side)
+        return -1;
+    side->meter.interval = client->settings->interval_ns ? &client->interval : NULL;
+    client->next_interval_ns = client->interval_from_ns = 0;
+    int status = (ends->source ? run_here : run_there)(client, side, &theirs);
+    progress_clear(&client->progress);
+    if (client->interval.spread.count)
+        end_interval(client, side, side->meter.latest_ns);
+    g_strlcpy(client->failure, side->meter.failure, sizeof client->failure);
+    if (status == 0 && !*client->failure && (side->meter.operations || side->meter.lost))
+        add_result(client, side, &theirs);
+    close_side(side);
+    return status;
+}
+
+/* Of the ports by which the routes leave this node: all of them if the test can use several. */
+static int find_line_rate(struct client *client)
+{
+    const struct ends *ends = client->ends;
+    const struct test *test = &client->settings->test;
+    struct ubt_node *from = ends->fabric->nodes[0];
+    struct ubt_config_reader reader = ubt_config_reader(ends->source, from);
+    struct ubt_routes routes = {0};
+    uint32_t cna = (uint32_t)ends->to->facts[UBT_CNA];
+    g_autofree uint16_t *ports = g_new(uint16_t, from->port_count + 1);
+    bool known =
+        ubt_survey(ends->source, ends->fabric, from, UBT_PORT_DETAILS, &client->error) == 0 &&
+        ubt_routes_read(&reader, cna, 1, &routes, &client->error) == 0;
+    int count = known ? ubt_next_hops(from, &routes, cna, ports) : 0;
+    ubt_routes_free(&routes);
+    for (int i = 0; i < count; i++) {
+        double rate = ubt_line_rate(&from->ports[ports[i]], true);
+        client->line_rate = i && (test->spray || test->flows > 1) ? client->line_rate + rate
+                                                                  : fmax(client->line_rate, rate);
+    }
+    return known ? 0 : -1;
+}
+
+static int conclude(struct client *client)
+{
+    const struct test *test = &client->settings->test;
+    const char *op = ubt_name_of(op_names(), test->op);
+    const char *transport = ubt_name_of(transport_names(), test->transport);
+    json_object *head = describe_ends(client->ends);
+    put_foreign_text(head, "device", ubt_device_facts(client->ends->device)->name);
+    put_text(head, "op", op);
+    put_text(head, "transport", transport);
+    put_bool(head, "latency", test->latency);
+    put_count(head, "flows", test->flows);
+    put_bool(head, "both_directions", test->both_directions);
+    put_real(head, "line_bits_per_second", client->line_rate);
+    put_bool(head, "interrupted", interrupted());
+    g_autofree char *line = format_cell(head, &(struct column){"line_bits_per_second"});
+    bool has_line = !isnan(client->line_rate);
+    g_autofree char *title = g_strdup_printf(
+        "%s %s over %s, %s %s %s%s%s%s", op, test->latency ? "latency" : "bandwidth", transport,
+        client->ends->from_name, test->both_directions ? "<>" : ">", client->ends->to_name,
+        has_line ? ", line rate " : "", has_line ? line : "",
+        test->verify ? ", all data checked" : "");
+    return finish_report(&client->report, head, title, *client->failure ? client->failure : NULL);
+}
+
+int run_client(const struct settings *settings, const struct ends *ends)
+{
+    g_autofree struct client *client = g_new0(struct client, 1);
+    client->report.settings = client->settings = settings;
+    client->report.ends = client->ends = ends;
+    client->control.fd = -1;
+    client->progress.label = "Measuring";
+    client->line_rate = ubt_device_facts(ends->device)->line_rate;
+    int status = ends->to ? find_line_rate(client) : 0;
+    if (ends->source && !ends->to)
+        snprintf(client->failure, sizeof client->failure,
+                 "enumeration does not reach %s; try 'ubctl health'", ends->to_name);
+    for (; client->tests_done < settings->size_count && status == 0 && !*client->failure &&
+           !interrupted();
+         client->tests_done++) {
+        struct test test = test_of_size(settings, settings->sizes[client->tests_done]);
+        status = run_test(client, &test);
+    }
+    hang_up(&client->control);
+    if (status == 0 && !client->report.results && !*client->failure)
+        status = ubt_fail(&client->error, UBT_ERR_IO, "the run ended before anything was measured");
+    if (status == 0)
+        return conclude(client);
+    if (!client->report.results && !client->report.begun)
+        return fail_with(&client->error);
+    g_strlcpy(client->failure, client->error.message, sizeof client->failure);
+    conclude(client);
+    return EXIT_TROUBLE;
+}

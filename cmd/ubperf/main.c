@@ -1,0 +1,257 @@
+/* ubperf: bandwidth and latency. */
+#include <ubtools/parse.h>
+
+#include "base/util.h"
+#include "ubperf/ubperf.h"
+
+#include <sched.h>
+
+enum { USUAL_DEPTH = 128, MOST_OPEN_BYTES = 16 << 20, LONGEST_WARMUP = 256, UNSET = 99 };
+#define MOST_OWN_MEMORY (UINT64_C(8) << 30)
+
+static const char examples[] =
+    "A TARGET is a node of soft-ub, or the host at which 'ubperf --listen' runs.\n"
+    "\n"
+    "Examples:\n"
+    "  ubperf -S soft:ubmesh:rack --from npu0 npu9\n"
+    "  ubperf -S uboe:192.0.2.1 --listen       and on another host:\n"
+    "  ubperf -S uboe 192.0.2.1 --op send --latency --histogram\n"
+    "  ubperf -S hw 192.0.2.1 -s 1K:1M --verify --min-bandwidth 100Gb/s\n"
+    "  ubperf -S run.pcap                      goodput by flow\n"
+    "\n"
+    "Exit status: 0 fine, 1 a limit missed, wrong or lost data, or work that failed, 2 could not "
+    "do it.\n";
+
+const struct ubt_value_name *op_names(void)
+{
+    static const struct ubt_value_name names[] = {{UBT_WRITE, "write"},
+                                                  {UBT_READ, "read"},
+                                                  {UBT_SEND, "send"},
+                                                  {UBT_FETCH_ADD, "atomic"},
+                                                  {0}};
+    return names;
+}
+
+const struct ubt_value_name *transport_names(void)
+{
+    static const struct ubt_value_name names[] = {
+        {UBT_RTP, "rtp"}, {UBT_CTP, "ctp"}, {UBT_UTP, "utp"}, {0}};
+    return names;
+}
+
+struct test test_of_size(const struct settings *settings, uint64_t size)
+{
+    struct test test = settings->test;
+    test.size = size;
+    test.key = (uint64_t)g_random_int() << 32;
+    if (!test.depth)
+        test.depth = test.latency ? 1 : CLAMP(MOST_OPEN_BYTES / size / test.flows, 2, USUAL_DEPTH);
+    if (test.warmup_ns < 0) {
+        test.warmup_count = MIN(test.count, LONGEST_WARMUP);
+        test.warmup_ns = test.count ? 0 : MIN(test.duration_ns / 10, NS_PER_S);
+    }
+    return test;
+}
+
+static bool parse_sizes(struct settings *settings, const char *text)
+{
+    g_auto(GStrv) items = g_strsplit(text, ",", -1);
+    for (char **item = items; *item; item++) {
+        g_auto(GStrv) bounds = g_strsplit(*item, ":", 2);
+        uint64_t size, last;
+        if (!*bounds || !ubt_parse_size(bounds[0], &size) ||
+            !ubt_parse_size(bounds[bounds[1] != NULL], &last) || !size || size > last ||
+            last > LARGEST_MESSAGE)
+            return false;
+        for (; size <= last; size *= 2) {
+            if (settings->size_count == MOST_SIZES)
+                return false;
+            settings->sizes[settings->size_count++] = size;
+        }
+    }
+    return settings->size_count;
+}
+
+/* Fills in what was left to defaults. */
+static const char *complete_settings(struct settings *settings, const char *sizes)
+{
+    struct test *test = &settings->test;
+    if (test->transport == UNSET)
+        test->transport = test->mode == UBT_UM ? UBT_UTP : UBT_RTP;
+    if (test->mode == UNSET)
+        test->mode = test->transport == UBT_UTP ? UBT_UM : UBT_RM;
+    if (!test->count && !test->duration_ns)
+        test->duration_ns = NS_PER_S;
+    if (!parse_sizes(settings, sizes                                                ? sizes
+                               : test->op == UBT_FETCH_ADD                          ? "8"
+                               : test->latency                                      ? "64"
+                               : test->op == UBT_SEND && test->transport != UBT_RTP ? "1K"
+                                                                                    : "64K"))
+        return "--size wants up to 64 sizes from 1 to 256M, such as 4096, 64,1K or 64:1M";
+    if (settings->csv && settings->ends.source.json)
+        return "--csv and --json exclude each other";
+    if (settings->percentile > 100)
+        return "--percentile is 100 at most";
+    for (size_t i = 0; i < settings->size_count; i++) {
+        struct test each = test_of_size(settings, settings->sizes[i]);
+        if (find_flaw(&each))
+            return find_flaw(&each);
+        if (memory_needed(&each, true) + memory_needed(&each, false) > MOST_OWN_MEMORY)
+            return "the test would need more than 8 GiB of memory; lower --size, --depth or "
+                   "--flows";
+    }
+    return NULL;
+}
+
+static bool pin(uint64_t cpu)
+{
+    cpu_set_t set;
+    CPU_ZERO(&set);
+    CPU_SET(cpu, &set);
+    if (sched_setaffinity(0, sizeof set, &set) == 0)
+        return true;
+    complain("--cpu: this process may not run on CPU %u", (unsigned)cpu);
+    return false;
+}
+
+static int listen_for_clients(struct settings *settings, struct ends *ends, const char *host)
+{
+    const char *name = source_name(&settings->ends.source);
+    g_autofree char *with_host = g_strconcat("uboe:", host, NULL);
+    struct end_settings own = settings->ends;
+    struct ubt_address address;
+    bool by_udp = ubt_carriage_of(name) == UBT_BY_UDP;
+    if (by_udp && strchr(name, ':') && *host && strcmp(name, with_host) != 0)
+        return cli_misuse("ubperf", "with -S uboe:IP, the listener is at that address");
+    if (!*host && !(by_udp && strchr(name, ':')))
+        return cli_misuse("ubperf",
+                          "a listener needs an address: -S uboe:IP --listen, or -S hw --listen=IP");
+    own.source.name = by_udp && *host ? with_host : name;
+    if (!open_ends(ends, &own, NULL) || (!by_udp && !resolve_host(host, UBT_NO_ADDRESS, &address)))
+        return EXIT_TROUBLE;
+    catch_interrupts();
+    return run_server(settings, ends, by_udp ? &ends->local : &address);
+}
+
+static int run(struct settings *settings, struct ends *ends, const char *target, const char *listen)
+{
+    enum ubt_carriage carriage = ubt_carriage_of(source_name(&settings->ends.source));
+    if (listen && (target || carriage == UBT_BY_FABRIC || carriage == UBT_RECORDED))
+        return cli_misuse(
+            "ubperf", target ? "--listen takes no TARGET; write --listen=IP"
+                             : "--listen is for -S uboe:IP and -S hw; soft-ub needs no listener");
+    if (listen)
+        return listen_for_clients(settings, ends, listen);
+    if (carriage == UBT_RECORDED)
+        return measure_capture(settings, ends, target);
+    if (!target)
+        return cli_misuse("ubperf", "expected TARGET");
+    if (!open_ends(ends, &settings->ends, target))
+        return EXIT_TROUBLE;
+    if (ends->source && (ends->to == ends->from || ubt_is_switch(ends->from) ||
+                         (ends->to && ubt_is_switch(ends->to)))) {
+        complain(ends->to == ends->from
+                     ? "the target is the node that we are at; choose another with --from"
+                     : "a switch has no memory to test; ubping can probe it");
+        return EXIT_TROUBLE;
+    }
+    catch_interrupts();
+    return run_client(settings, ends);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct ubt_value_name modes[] = {
+        {UBT_RM, "rm"}, {UBT_RC, "rc"}, {UBT_UM, "um"}, {0}};
+    static const struct ubt_value_name repairs[] = {{false, "selective"}, {true, "go-back-n"}, {0}};
+    struct settings settings = {
+        .test = {.transport = UNSET, .mode = UNSET, .flows = 1, .warmup_ns = -1},
+        .percentile = 100,
+        .most_memory = 1 << 30,
+        .longest_test_ns = 3600 * NS_PER_S};
+    struct test *test = &settings.test;
+    const char *sizes = NULL, *listen = NULL;
+    uint64_t cpu = UINT64_MAX;
+    const struct cli_option test_options[] = {
+        {"op", 0, "OP", "the operation (write)", .choice = &test->op, .choices = op_names()},
+        {"latency", 'l', NULL, "one operation at a time; a send is answered by a send",
+         .flag = &test->latency},
+        {"size", 's', "BYTES",
+         "of each (64K, or 64 with --latency); A,B is a list, and A:B doubles", .text = &sizes},
+        {"time", 't', "SECONDS", "for each size (1)", .duration = &test->duration_ns, .least = 1},
+        {"count", 'n', "N", "operations for each size and flow", .number = &test->count, .least = 1,
+         .most = UINT64_C(1) << 48},
+        {"warmup", 0, "SECONDS", "before measuring (a tenth of the time)",
+         .duration = &test->warmup_ns},
+        {"depth", 0, "N", "operations open at once (up to 128)", .number = &test->depth, .least = 1,
+         .most = UBT_MOST_DEPTH},
+        {"flows", 0, "N", "queue pairs, which may take different paths (1)", .number = &test->flows,
+         .least = 1, .most = MOST_FLOWS},
+        {"both-directions", 'b', NULL, "the target does the same in return; bandwidths add up",
+         .flag = &test->both_directions},
+        {"load", 0, NULL, "run 64 KiB writes meanwhile, for latency under load",
+         .flag = &test->under_load},
+        {"verify", 0, NULL, "check every byte of every operation", .flag = &test->verify},
+        {"cpu", 0, "N", "run only on this CPU", .number = &cpu, .most = CPU_SETSIZE - 1},
+        {0},
+    };
+    const struct cli_option transport_options[] = {
+        {"transport", 0, "NAME", "the transport (rtp)", .choice = &test->transport,
+         .choices = transport_names()},
+        {"mode", 0, "NAME", "URMA's transport mode (rm)", .choice = &test->mode, .choices = modes},
+        {"mtu", 0, "BYTES", "1024, 4096 or 8192 (4096, or what the path takes)", .size = &test->mtu,
+         .least = 1024, .most = 8192},
+        {"spray", 0, NULL, "spread each flow's packets over all paths", .flag = &test->spray},
+        {"retransmit", 0, "HOW", "RTP's way of resending (selective)", .choice = &test->go_back_n,
+         .choices = repairs},
+        {0},
+    };
+    const struct cli_option result_options[] = {
+        {"interval", 'i', "SECONDS", "print a line this often", .duration = &settings.interval_ns,
+         .least = 1},
+        {"histogram", 0, NULL, "show how the round trips are spread", .flag = &settings.histogram},
+        {"csv", 0, NULL, "print CSV: the results, or with --interval its lines",
+         .flag = &settings.csv},
+        {"min-bandwidth", 0, "RATE", "exit with 1 below this, such as 350Gb/s",
+         .rate = &settings.least_rate},
+        {"max-latency", 0, "TIME", "exit with 1 if a round trip took longer, such as 5us",
+         .duration = &settings.longest_rtt_ns, .least = 1},
+        {"percentile", 0, "P", "hold only this percentile to --max-latency (100)",
+         .real = &settings.percentile},
+        {0},
+    };
+    const struct cli_option listener_options[] = {
+        {"listen", 0, "[IP]", "serve tests and the echo, until stopped", .text = &listen},
+        {"max-memory", 0, "BYTES", "that a client may ask for (1G)", .size = &settings.most_memory,
+         .least = 1},
+        {"max-time", 0, "SECONDS", "that a test may take (3600)",
+         .duration = &settings.longest_test_ns, .least = 1},
+        {0},
+    };
+    struct source_option_table common = source_options(&settings.ends.source);
+    struct source_option_table device = device_options(&settings.ends);
+    const struct cli_command program = {"ubperf",
+                                        "[TARGET]",
+                                        "Measure bandwidth and latency over UnifiedBus.",
+                                        examples,
+                                        0,
+                                        1,
+                                        .groups = {{"The test", test_options},
+                                                   {"Its transport", transport_options},
+                                                   {"Results", result_options},
+                                                   {"Listening", listener_options},
+                                                   {"Device options", device.rows},
+                                                   {"Common options", common.rows}}};
+    struct cli_operands operands;
+    if (!cli_parse(&program, argc, argv, &operands))
+        return finish_stdout(operands.status, EXIT_TROUBLE);
+    const char *misuse = complete_settings(&settings, sizes);
+    if (misuse)
+        return cli_misuse(program.name, "%s", misuse);
+    if (cpu != UINT64_MAX && !pin(cpu))
+        return EXIT_TROUBLE;
+    struct ends ends = {0};
+    int status = run(&settings, &ends, operands.count ? operands.values[0] : NULL, listen);
+    close_ends(&ends);
+    return finish_stdout(status, EXIT_TROUBLE);
+}

@@ -1,0 +1,162 @@
+#include "ubperf/messages.h"
+
+#include <ubtools/parse.h>
+
+#include "base/sockets.h"
+
+#include <glib.h>
+
+enum { VERSION = 1 };
+#define LARGE (UINT64_C(1) << 61)
+
+/* Each member with its largest value. */
+#define TEST_MEMBERS(X)                                                                            \
+    X(op, UBT_FETCH_ADD)                                                                           \
+    X(transport, UBT_UTP) X(mode, UBT_UM) X(go_back_n, 1) X(latency, 1) X(both_directions, 1)      \
+        X(spray, 1) X(verify, 1) X(under_load, 1) X(size, LARGEST_MESSAGE)                         \
+            X(depth, UBT_MOST_DEPTH) X(flows, MOST_FLOWS) X(mtu, UINT16_MAX) X(count, LARGE)       \
+                X(warmup_count, LARGE) X(duration_ns, LARGE) X(warmup_ns, LARGE)                   \
+                    X(key, UINT64_MAX)
+#define CARD_MEMBERS(X)                                                                            \
+    X(uasid, UINT32_MAX)                                                                           \
+    X(jetty, UINT32_MAX) X(jetty_token, UINT32_MAX) X(jetty_flags, UINT32_MAX)                     \
+        X(channel, UINT32_MAX) X(first_psn, UINT32_MAX) X(mtu, UINT32_MAX) X(base, UINT64_MAX)     \
+            X(size, UINT64_MAX) X(token_id, UINT32_MAX) X(token, UINT32_MAX)                       \
+                X(segment_flags, UINT32_MAX)
+#define TALLY_MEMBERS(X)                                                                           \
+    X(operations, LARGE)                                                                           \
+    X(elapsed_ns, LARGE) X(bits_per_second, LARGE) X(load_bits_per_second, LARGE) X(lost, LARGE)   \
+        X(corrupted, LARGE) X(retransmitted, LARGE)
+
+#define PUT(name, most) put_count(object, #name, (uint64_t)it->name);
+#define GET(name, most)                                                                            \
+    it->name =                                                                                     \
+        (__typeof__(it->name))get_count(json_object_object_get(object, #name), most, #name, &bad);
+
+static const char *const tail_keys[] = {"jetty_tail", "segment_tail"};
+
+static uint64_t get_count(json_object *value, uint64_t most, const char *name, const char **bad)
+{
+    if (json_object_is_type(value, json_type_int) && json_object_get_int64(value) >= 0 &&
+        json_object_get_uint64(value) <= most)
+        return json_object_get_uint64(value);
+    *bad = name;
+    return 0;
+}
+
+static void put_card(json_object *object, const struct ubt_card *it)
+{
+    put_text(object, "address", address_text(&it->address).text);
+    CARD_MEMBERS(PUT)
+    for (size_t i = 0; i < 2; i++) {
+        g_autofree char *tail = g_base64_encode(it->tails[i], it->tail_sizes[i]);
+        put_text(object, tail_keys[i], tail);
+    }
+}
+
+json_object *write_hello(const struct test *test, const struct ubt_card *cards, size_t count)
+{
+    json_object *hello = json_object_new_object();
+    put_count(hello, "ubperf", VERSION);
+    if (test) {
+        json_object *object = put_object(hello, "test");
+        const struct test *it = test;
+        TEST_MEMBERS(PUT)
+    }
+    json_object *array = put_array(hello, "cards");
+    for (size_t i = 0; i < count; i++)
+        put_card(append(array, json_object_new_object()), &cards[i]);
+    return hello;
+}
+
+static int check_version(json_object *hello, struct ubt_error *error)
+{
+    return json_object_get_int(json_object_object_get(hello, "ubperf")) == VERSION
+               ? 0
+               : ubt_fail(error, UBT_ERR_UNSUPPORTED,
+                          "that is not version %d of ubperf's handshake", VERSION);
+}
+
+int read_test(json_object *hello, struct test *test, struct ubt_error *error)
+{
+    json_object *object = json_object_object_get(hello, "test");
+    struct test *it = test;
+    const char *bad = NULL;
+    if (check_version(hello, error) < 0)
+        return -1;
+    TEST_MEMBERS(GET)
+    if (bad)
+        return ubt_fail(error, UBT_ERR_LIMIT, "the test's %s is missing or out of range", bad);
+    return find_flaw(test) ? ubt_fail(error, UBT_ERR_INVALID, "%s", find_flaw(test)) : 0;
+}
+
+static const char *get_card(json_object *object, struct ubt_card *it)
+{
+    const char *address = get_text(object, "address");
+    const char *bad = address && ubt_parse_address(address, &it->address) ? NULL : "address";
+    CARD_MEMBERS(GET)
+    for (size_t i = 0; i < 2; i++) {
+        const char *text = get_text(object, tail_keys[i]);
+        size_t size = 0;
+        g_autofree uint8_t *tail = text ? g_base64_decode(text, &size) : NULL;
+        if (!tail || size > UBT_CARD_TAIL)
+            return tail_keys[i];
+        memcpy(it->tails[i], tail, it->tail_sizes[i] = (uint32_t)size);
+    }
+    return bad;
+}
+
+int read_cards(json_object *hello, struct ubt_card *cards, size_t count, struct ubt_error *error)
+{
+    json_object *array = json_object_object_get(hello, "cards");
+    const char *bad = length_of(array) == count ? NULL : "number";
+    for (size_t i = 0; i < count && !bad; i++)
+        bad = get_card(json_object_array_get_idx(array, i), &cards[i]);
+    return check_version(hello, error) < 0 ? -1
+           : bad ? ubt_fail(error, UBT_ERR_INVALID, "the cards' %s is wrong", bad)
+                 : 0;
+}
+
+json_object *write_posted(const uint64_t *posted, size_t count)
+{
+    json_object *message = json_object_new_object();
+    json_object *array = put_array(message, "posted");
+    for (size_t i = 0; i < count; i++)
+        append(array, json_object_new_uint64(posted[i]));
+    return message;
+}
+
+bool read_posted(json_object *message, uint64_t *posted, size_t count)
+{
+    json_object *array = json_object_object_get(message, "posted");
+    const char *bad = length_of(array) == count ? NULL : "";
+    for (size_t i = 0; i < count && !bad; i++)
+        posted[i] = get_count(json_object_array_get_idx(array, i), LARGE, "", &bad);
+    return !bad;
+}
+
+json_object *write_tally(const struct tally *tally)
+{
+    json_object *message = json_object_new_object();
+    json_object *object = put_object(message, "tally");
+    const struct tally *it = tally;
+    TALLY_MEMBERS(PUT)
+    return message;
+}
+
+bool read_tally(json_object *message, struct tally *tally)
+{
+    json_object *object = json_object_object_get(message, "tally");
+    struct tally *it = tally;
+    const char *bad = NULL;
+    TALLY_MEMBERS(GET)
+    return !bad;
+}
+
+json_object *write_word(const char *key, const char *text)
+{
+    json_object *message = json_object_new_object();
+    g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
+    put(message, key, text ? json_object_new_string(valid) : json_object_new_boolean(true));
+    return message;
+}

@@ -1,0 +1,28 @@
+/*
+ * The handshake's messages, each a line of JSON:
+ *
+ *   client  {"ubperf": 1, "test": {...}, "cards": [...]}
+ *   server  {"ubperf": 1, "cards": [...]}, or {"refused": TEXT}
+ *   client  {"go": true}
+ *   both    {} twice a second; {"stop": true}; {"failure": TEXT}; at the end {"posted": [...]}
+ *   server  {"tally": {...}}, after which the client may ask for another test
+ */
+#ifndef UBPERF_MESSAGES_H
+#define UBPERF_MESSAGES_H
+
+#include "base/json.h"
+#include "ubperf/test.h"
+
+/* The server's has no test. */
+json_object *write_hello(const struct test *test, const struct ubt_card *cards, size_t count);
+int read_test(json_object *hello, struct test *test, struct ubt_error *error);
+int read_cards(json_object *hello, struct ubt_card *cards, size_t count, struct ubt_error *error);
+
+json_object *write_posted(const uint64_t *posted, size_t count);
+bool read_posted(json_object *message, uint64_t *posted, size_t count);
+json_object *write_tally(const struct tally *tally);
+bool read_tally(json_object *message, struct tally *tally);
+/* With one member: a text, or true if that is NULL. */
+json_object *write_word(const char *key, const char *text);
+
+#endif

@@ -1,0 +1,211 @@
+#include "ubperf/report.h"
+
+#include "base/util.h"
+
+enum { MERGED_BUCKETS = UBT_HISTOGRAM_STEPS / 4, BAR_WIDTH = 50, INTERVAL_WIDTH = 11 };
+
+static const struct column interval_columns[] = {{"size", "BYTES"},
+                                                 {"end_ns", "UNTIL"},
+                                                 {"operations", "OPERATIONS"},
+                                                 {"bits_per_second", "BANDWIDTH"},
+                                                 {"rtt_ns.p50", "MEDIAN"},
+                                                 {"rtt_ns.p99", "P99"},
+                                                 {"rtt_ns.max", "MAX"},
+                                                 {0}};
+
+static const struct column result_columns[] = {{"flow", "FLOW", IF_KNOWN},
+                                               {"size", "BYTES"},
+                                               {"operations", "OPERATIONS", IF_KNOWN},
+                                               {"elapsed_ns", "TIME", HIDDEN},
+                                               {"bits_per_second", "BANDWIDTH"},
+                                               {"line_rate_percent", "OF LINE", IF_KNOWN},
+                                               {"load_bits_per_second", "LOAD", IF_KNOWN},
+                                               {"rtt_ns.min", "RTT MIN", IF_KNOWN},
+                                               {"rtt_ns.mean", "MEAN", HIDDEN},
+                                               {"rtt_ns.p50", "MEDIAN", IF_KNOWN},
+                                               {"rtt_ns.p99", "P99", IF_KNOWN},
+                                               {"rtt_ns.p999", "P99.9", IF_KNOWN},
+                                               {"rtt_ns.max", "MAX", IF_KNOWN},
+                                               {"retransmitted", "RESENT", IF_KNOWN},
+                                               {"lost", "LOST", IF_ANY},
+                                               {"corrupted", "CORRUPTED", IF_ANY},
+                                               {0}};
+
+static void begin(struct report *report)
+{
+    const struct settings *settings = report->settings;
+    if (!report->begun)
+        begin_document(&report->out,
+                       settings->ends.source.json ? OUTPUT_JSON
+                       : settings->csv            ? OUTPUT_CSV
+                                                  : OUTPUT_TEXT,
+                       is_simulated(report->ends));
+    report->begun = true;
+}
+
+static void print_interval_line(json_object *item)
+{
+    for (const struct column *column = interval_columns; column->key; column++) {
+        g_autofree char *cell = item ? format_cell(item, column) : g_strdup(column->title);
+        printf("%*s%s", INTERVAL_WIDTH, cell, column[1].key ? " " : "\n");
+    }
+}
+
+void report_interval(struct report *report, const struct test *test, int64_t from_ns, int64_t to_ns,
+                     const struct ubt_histogram *rtt)
+{
+    bool is_first = !report->begun;
+    /* A datagram's completion says only that it has left. */
+    bool arrived = test->mode != UBT_UM || test->latency;
+    json_object *item = json_object_new_object();
+    put_count(item, "size", test->size);
+    put_int_if(item, "end_ns", true, to_ns);
+    put_count(item, "operations", rtt->spread.count);
+    put_real(item, "bits_per_second",
+             arrived ? round(8e9 * (double)rtt->spread.count * (double)test->size /
+                             (double)(to_ns - from_ns))
+                     : NAN);
+    put_percentiles(item, "rtt_ns", arrived ? rtt : &(struct ubt_histogram){0});
+    begin(report);
+    if (report->out.format == OUTPUT_TEXT) {
+        if (is_first)
+            print_interval_line(NULL);
+        print_interval_line(item);
+        report->out.has_content = true;
+        json_object_put(item);
+    } else {
+        if (is_first)
+            output_table(&report->out, "intervals", NULL, interval_columns);
+        output_item(&report->out, item);
+    }
+    fflush(stdout);
+}
+
+static void put_histogram(json_object *result, const struct ubt_histogram *rtt)
+{
+    json_object *bins = put_array(result, "histogram");
+    for (size_t first = 0; first < UBT_HISTOGRAM_BUCKETS; first += MERGED_BUCKETS) {
+        uint64_t count = 0;
+        for (size_t i = 0; i < MERGED_BUCKETS; i++)
+            count += rtt->buckets[first + i];
+        if (!count)
+            continue;
+        json_object *bin = append(bins, json_object_new_object());
+        put_int_if(bin, "from_ns", true, ubt_bucket_start(first));
+        put_int_if(bin, "below_ns", true, ubt_bucket_start(first + MERGED_BUCKETS));
+        put_count(bin, "count", count);
+    }
+}
+
+/* What is unknown does not pass. */
+void report_result(struct report *report, json_object *result, const struct ubt_histogram *rtt)
+{
+    const struct settings *settings = report->settings;
+    json_object *missed = put_array(result, "missed");
+    put_percentiles(result, "rtt_ns", rtt);
+    if (settings->histogram)
+        put_histogram(result, rtt);
+    if (json_object_get_double(value_at(result, "bits_per_second")) < settings->least_rate)
+        append(missed, json_object_new_string("min-bandwidth"));
+    if (settings->longest_rtt_ns &&
+        (!rtt->spread.count ||
+         ubt_percentile(rtt, settings->percentile) > settings->longest_rtt_ns))
+        append(missed, json_object_new_string("max-latency"));
+    if (!report->results)
+        report->results = json_object_new_array();
+    append(report->results, result);
+}
+
+static void output_histogram(struct output *out, json_object *result)
+{
+    static const struct column columns[] = {
+        {"from_ns", "FROM"}, {"below_ns", "BELOW"}, {"count", "COUNT"}, {"bar", ""}, {0}};
+    json_object *bins = value_at(result, "histogram");
+    const char *flow = get_text(result, "flow");
+    g_autofree char *title = g_strconcat(
+        "Round trips of ", flow ? flow : json_object_get_string(value_at(result, "size")),
+        flow ? "" : " bytes", NULL);
+    double most = 1;
+    for (size_t i = 0; i < length_of(bins); i++)
+        most = fmax(most,
+                    json_object_get_double(value_at(json_object_array_get_idx(bins, i), "count")));
+    output_table(out, "", title, columns);
+    for (size_t i = 0; i < length_of(bins); i++) {
+        json_object *bin = json_object_get(json_object_array_get_idx(bins, i));
+        g_autofree char *bar = g_strnfill(
+            (size_t)lround(BAR_WIDTH * json_object_get_double(value_at(bin, "count")) / most), '#');
+        put_text(bin, "bar", bar);
+        output_item(out, bin);
+    }
+    output_members(out, NULL, NULL);
+}
+
+static size_t count_where(json_object *results, const char *key, const char *word)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < length_of(results); i++) {
+        json_object *value = value_at(json_object_array_get_idx(results, i), key);
+        count += word ? strstr(json_object_get_string(value), word) != NULL
+                      : json_object_get_boolean(value);
+    }
+    return count;
+}
+
+static void judge_limit(struct report *report, const char *option, const char *limit)
+{
+    size_t missed = count_where(report->results, "missed", option);
+    report->at_fault |= missed > 0;
+    if (missed)
+        complain("--%s %s is missed by %zu of %zu", option, limit, missed,
+                 length_of(report->results));
+    else if (report->results)
+        output_remark(&report->out, "--%s %s is met.", option, limit);
+}
+
+static void judge(struct report *report)
+{
+    const struct settings *settings = report->settings;
+    char limit[32];
+    struct ubt_text text = UBT_TEXT(limit);
+    ubt_text_rate(&text, settings->least_rate);
+    if (settings->least_rate > 0)
+        judge_limit(report, "min-bandwidth", limit);
+    text = UBT_TEXT(limit);
+    ubt_text_duration(&text, settings->longest_rtt_ns);
+    if (settings->longest_rtt_ns)
+        judge_limit(report, "max-latency", limit);
+    bool corrupted = count_where(report->results, "corrupted", NULL);
+    bool lost = count_where(report->results, "lost", NULL);
+    if (corrupted || lost)
+        complain(corrupted ? "data did not arrive as it was sent" : "messages were lost");
+    report->at_fault |= corrupted || lost;
+}
+
+int finish_report(struct report *report, json_object *head, const char *title, const char *failure)
+{
+    struct output *out = &report->out;
+    bool has_intervals = report->begun;
+    begin(report);
+    put_foreign_text(head, "failure", failure);
+    output_members(out, head, NULL);
+    if (out->format != OUTPUT_CSV || !has_intervals) {
+        output_table(out, "results", title, result_columns);
+        for (size_t i = 0; i < length_of(report->results); i++)
+            output_item(out, json_object_get(json_object_array_get_idx(report->results, i)));
+    }
+    for (size_t i = 0; i < length_of(report->results) && report->settings->histogram &&
+                       out->format == OUTPUT_TEXT;
+         i++)
+        output_histogram(out, json_object_array_get_idx(report->results, i));
+    if (out->format == OUTPUT_TEXT)
+        output_members(out, NULL, NULL);
+    if (out->format != OUTPUT_TEXT)
+        output_end(out);
+    judge(report);
+    if (out->format == OUTPUT_TEXT)
+        output_end(out);
+    if (failure)
+        complain("%s", failure);
+    json_object_put(report->results);
+    return report->at_fault || failure ? EXIT_AT_FAULT : EXIT_FINE;
+}

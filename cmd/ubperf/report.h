@@ -1,0 +1,23 @@
+/* Results as text, JSON or CSV, and the limits on them. */
+#ifndef UBPERF_REPORT_H
+#define UBPERF_REPORT_H
+
+#include "ubperf/ubperf.h"
+
+struct report {
+    const struct settings *settings;
+    const struct ends *ends;
+    struct output out;
+    bool begun, at_fault;
+    json_object *results;
+};
+
+/* Lines that are printed as they come. Times are by the device's clock. */
+void report_interval(struct report *report, const struct test *test, int64_t from_ns, int64_t to_ns,
+                     const struct ubt_histogram *rtt);
+/* Takes over a result, adds its times, and holds it against the limits. */
+void report_result(struct report *report, json_object *result, const struct ubt_histogram *rtt);
+/* Takes over `head`. `failure` may be NULL. Returns the exit status. */
+int finish_report(struct report *report, json_object *head, const char *title, const char *failure);
+
+#endif

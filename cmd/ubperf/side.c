@@ -1,0 +1,151 @@
+#include "ubperf/side.h"
+
+#include "base/util.h"
+
+#include <glib.h>
+#include <math.h>
+
+enum { BATCH = 64 };
+#define ROUND_NS (10 * NS_PER_MS)
+#define STRAGGLER_NS (200 * NS_PER_MS)
+
+struct side *open_side(struct ubt_device *device, const struct test *test, bool is_client,
+                       const struct ubt_address *local, const struct ubt_address *peer,
+                       struct ubt_error *error)
+{
+    struct side *side = g_new0(struct side, 1);
+    struct ubt_queue_options options = {test->transport,     test->mode,
+                                        .local = *local,     *peer,
+                                        (uint32_t)test->mtu, .go_back_n = test->go_back_n,
+                                        test->spray};
+    side->test = *test;
+    side->device = device;
+    while (side->count < stream_count(test)) {
+        size_t i = side->count++;
+        side->streams[i] = (struct stream){plan_stream(test, i, is_client), &side->meter, device,
+                                           .key = hash_mix(test->key, i), test->mode == UBT_UM};
+        if (open_stream(&side->streams[i], options, &side->cards[i], error) < 0) {
+            close_side(side);
+            return NULL;
+        }
+    }
+    return side;
+}
+
+int connect_side(struct side *side, const struct ubt_card *cards, struct ubt_error *error)
+{
+    for (size_t i = 0; i < side->count; i++)
+        if (ubt_queue_connect(side->streams[i].queue, &cards[i], error) < 0)
+            return -1;
+    return 0;
+}
+
+void close_side(struct side *side)
+{
+    for (size_t i = 0; side && i < side->count; i++)
+        close_stream(&side->streams[i]);
+    g_free(side);
+}
+
+static void allow(struct side *side, bool load, uint64_t more)
+{
+    for (struct stream *stream = side->streams; stream < side->streams + side->count; stream++)
+        if (stream->plan.initiates && stream->plan.is_load == load)
+            stream->limit = stream->posted + more;
+}
+
+static bool is_drained(const struct side *side, bool load)
+{
+    for (const struct stream *stream = side->streams; stream < side->streams + side->count;
+         stream++)
+        if (stream->plan.initiates && stream->plan.is_load == load &&
+            stream->finished < stream->limit)
+            return false;
+    return true;
+}
+
+static void begin_phase(struct side *side, uint64_t count, int64_t duration_ns, int64_t real_ns)
+{
+    side->phase_end_ns = duration_ns ? real_ns + duration_ns : INT64_MAX;
+    allow(side, false, side->stopping ? 0 : count ? count : duration_ns ? INT64_MAX : 0);
+}
+
+/* A measurement starts and ends with nothing open, so that it counts only its own bytes. */
+static void advance(struct side *side, int64_t real_ns)
+{
+    const struct test *test = &side->test;
+    if (side->stopping || real_ns >= side->phase_end_ns)
+        allow(side, false, 0);
+    while (side->phase != FINISHED && is_drained(side, side->phase == UNLOADING)) {
+        side->meter.measuring = ++side->phase == MEASURING;
+        if (side->phase == WARMING) {
+            allow(side, true, INT64_MAX);
+            begin_phase(side, test->warmup_count, test->warmup_ns, real_ns);
+        } else if (side->phase == MEASURING) {
+            begin_phase(side, test->count, test->duration_ns, real_ns);
+            side->start_ns = side->meter.latest_ns = ubt_now(side->device);
+        } else {
+            allow(side, true, 0);
+        }
+    }
+}
+
+static int take_completions(struct ubt_device *device, struct ubt_error *error)
+{
+    struct ubt_completion completions[BATCH];
+    int count = ubt_poll(device, completions, BATCH, ubt_now(device) + ROUND_NS, error);
+    int64_t now = ubt_now(device);
+    for (int i = 0; i < count; i++)
+        if (take_completion(&completions[i], now, error) < 0)
+            return -1;
+    return MIN(count, 0);
+}
+
+int step(struct side *const *sides, size_t count, int64_t real_ns, struct ubt_error *error)
+{
+    for (size_t i = 0; i < count; i++) {
+        advance(sides[i], real_ns);
+        /* The load goes first, so that posting it is not part of a measured round trip. */
+        for (size_t k = sides[i]->count; k--;)
+            if (feed_stream(&sides[i]->streams[k], error) < 0)
+                return -1;
+    }
+    return take_completions(sides[0]->device, error);
+}
+
+int settle(struct side *side, const uint64_t *posted, struct ubt_error *error)
+{
+    int64_t deadline = ubt_now(side->device) + STRAGGLER_NS;
+    for (size_t i = 0; i < side->count; i++) {
+        while (!has_all(&side->streams[i], posted[i]) && ubt_now(side->device) < deadline)
+            if (take_completions(side->device, error) < 0)
+                return -1;
+        check_stream(&side->streams[i], posted[i]);
+    }
+    return 0;
+}
+
+static uint64_t rate_of(uint64_t messages, uint64_t size, int64_t ns)
+{
+    return ns > 0 ? (uint64_t)llround(8e9 * (double)messages * (double)size / (double)ns) : 0;
+}
+
+struct tally tally_of(const struct side *side)
+{
+    const struct meter *meter = &side->meter;
+    const struct test *test = &side->test;
+    int64_t elapsed = meter->latest_ns - side->start_ns;
+    struct tally tally = {
+        meter->operations,
+        (uint64_t)elapsed,
+        test->mode == UBT_UM && !test->latency
+            ? rate_of(meter->arrivals - 1, test->size,
+                      meter->last_arrival_ns - meter->first_arrival_ns)
+            : rate_of(meter->operations, test->size, elapsed),
+        rate_of(meter->load_operations, side->streams[side->count - 1].plan.size, elapsed),
+        meter->lost,
+        meter->corrupted};
+    for (size_t i = 0; i < side->count; i++)
+        tally.retransmitted += ubt_queue_retransmitted(side->streams[i].queue);
+    return tally;
+}

@@ -1,0 +1,35 @@
+/* One side of a test: its streams, through warm-up and measurement. */
+#ifndef UBPERF_SIDE_H
+#define UBPERF_SIDE_H
+
+#include "ubperf/stream.h"
+
+enum phase { WAITING, WARMING, MEASURING, UNLOADING, FINISHED };
+
+struct side {
+    struct test test;
+    struct ubt_device *device;
+    size_t count;
+    struct stream streams[MOST_STREAMS];
+    struct ubt_card cards[MOST_STREAMS];
+    enum phase phase;
+    bool stopping;
+    int64_t phase_end_ns; /* by the real clock */
+    int64_t start_ns;     /* of the measurement, by the device's */
+    struct meter meter;
+};
+
+/* NULL if it fails. */
+struct side *open_side(struct ubt_device *device, const struct test *test, bool is_client,
+                       const struct ubt_address *local, const struct ubt_address *peer,
+                       struct ubt_error *error);
+int connect_side(struct side *side, const struct ubt_card *cards, struct ubt_error *error);
+void close_side(struct side *side);
+
+/* One round for the sides that share a device: post, wait briefly, take what completed. */
+int step(struct side *const *sides, size_t count, int64_t real_ns, struct ubt_error *error);
+/* Waits a little for what is still on its way, and checks it. `posted` is by the peer's streams. */
+int settle(struct side *side, const uint64_t *posted, struct ubt_error *error);
+struct tally tally_of(const struct side *side);
+
+#endif

@@ -1,0 +1,38 @@
+/* What ubperf's parts share. */
+#ifndef UBPERF_H
+#define UBPERF_H
+
+#include "common/ends.h"
+#include "ubperf/test.h"
+
+enum { MOST_SIZES = 64 };
+
+struct settings {
+    struct end_settings ends;
+    struct test test; /* but for the size, and what follows from it */
+    uint64_t sizes[MOST_SIZES];
+    size_t size_count;
+    int64_t interval_ns;
+    bool histogram, csv;
+    double least_rate, percentile;
+    int64_t longest_rtt_ns;
+    uint64_t most_memory; /* these two are a listener's */
+    int64_t longest_test_ns;
+};
+
+const struct ubt_value_name *op_names(void);
+const struct ubt_value_name *transport_names(void);
+struct test test_of_size(const struct settings *settings, uint64_t size);
+
+/* Each returns the exit status. */
+int run_client(const struct settings *settings, const struct ends *ends);
+int run_server(const struct settings *settings, const struct ends *ends,
+               const struct ubt_address *address);
+int measure_capture(struct settings *settings, struct ends *ends, const char *target);
+
+static inline uint16_t port_of(const struct settings *settings)
+{
+    return settings->ends.port ? (uint16_t)settings->ends.port : UBT_UDP_PORT;
+}
+
+#endif

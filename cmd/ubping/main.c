@@ -1,0 +1,102 @@
+/* ubping: is a node there, and how far away? */
+#include "base/util.h"
+#include "ubping/ubping.h"
+
+enum { USUAL_SIZE = 56 };
+
+static const char examples[] =
+    "A TARGET is a node of soft-ub, a host with -S uboe, or the peer's main primary EID with -S "
+    "hw.\n"
+    "\n"
+    "Examples:\n"
+    "  ubping -S soft:ubmesh:rack -c 3 npu9\n"
+    "  ubping -S soft --all                    which link loses or delays packets?\n"
+    "  ubping -S uboe:192.0.2.1 --listen       and on another host:\n"
+    "  ubping -S uboe 192.0.2.1\n"
+    "  ubping -S run.pcap --from 192.0.2.2 192.0.2.1\n"
+    "\n"
+    "Exit status: 0 all came back whole, 1 loss, wrong data or a suspect link, 2 could not do "
+    "it.\n";
+
+static int answer_echoes(const struct settings *settings, const struct ends *ends)
+{
+    struct ubt_completion none;
+    struct ubt_error error;
+    announce_listener(settings->ends.source.json, ends->from_name);
+    while (!interrupted())
+        if (ubt_poll(ends->device, &none, 1, ubt_now(ends->device) + 100 * NS_PER_MS, &error) < 0)
+            return fail_with(&error);
+    return EXIT_FINE;
+}
+
+static const char *find_misuse(enum ubt_carriage carriage, bool has_target, bool all, bool hops,
+                               bool listens)
+{
+    if (all + hops + listens > 1)
+        return "--all, --hops and --listen exclude each other";
+    if ((all || hops) && carriage != UBT_BY_FABRIC)
+        return "--all and --hops need management packets, which only soft-ub lets a program send";
+    if (listens && (carriage == UBT_BY_FABRIC || carriage == UBT_RECORDED))
+        return "--listen is for -S uboe:IP and -S hw; soft-ub's nodes answer by themselves";
+    if (all || listens)
+        return has_target ? "--all and --listen take no TARGET" : NULL;
+    return has_target || carriage == UBT_RECORDED ? NULL : "expected TARGET";
+}
+
+int main(int argc, char **argv)
+{
+    struct settings settings = {.size = USUAL_SIZE, .interval_ns = -1, .timeout_ns = NS_PER_S};
+    bool all = false, hops = false, listens = false;
+    struct source_option_table common = source_options(&settings.ends.source);
+    struct source_option_table device = device_options(&settings.ends);
+    const struct cli_option options[] = {
+        {"count", 'c', "N", "stop after this many", .number = &settings.count, .least = 1},
+        {"interval", 'i', "SECONDS", "between two (1)", .duration = &settings.interval_ns},
+        {"size", 's', "BYTES", "of the payload (56)", .size = &settings.size, .least = 1,
+         .most = UBT_LARGEST_ECHO},
+        {"timeout", 'W', "SECONDS", "to wait for each reply (1)", .duration = &settings.timeout_ns,
+         .least = 1},
+        {"deadline", 'w', "SECONDS", "stop after this long", .duration = &settings.deadline_ns,
+         .least = 1},
+        {"quiet", 'q', NULL, "print only the summary", .flag = &settings.quiet},
+        {"flood", 'f', NULL, "send as soon as a reply is in, and print a dot for each one lost",
+         .flag = &settings.flood},
+        {"hops", 0, NULL, "probe each node on the way to the target", .flag = &hops},
+        {"all", 0, NULL, "ping all pairs, or a sample of them, and probe every link", .flag = &all},
+        {"listen", 0, NULL, "answer the echo", .flag = &listens},
+        {0},
+    };
+    const struct cli_command program = {"ubping",
+                                        "[TARGET]",
+                                        "Measure round trips and loss over UnifiedBus.",
+                                        examples,
+                                        0,
+                                        1,
+                                        .groups = {{"Options", options},
+                                                   {"Device options", device.rows},
+                                                   {"Common options", common.rows}}};
+    struct cli_operands operands;
+    if (!cli_parse(&program, argc, argv, &operands))
+        return finish_stdout(operands.status, EXIT_TROUBLE);
+    const char *target = operands.count ? operands.values[0] : NULL;
+    enum ubt_carriage carriage = ubt_carriage_of(source_name(&settings.ends.source));
+    const char *misuse = find_misuse(carriage, target, all, hops, listens);
+    if (misuse)
+        return cli_misuse(program.name, "%s", misuse);
+    if (settings.interval_ns < 0)
+        settings.interval_ns = settings.flood ? 0 : NS_PER_S;
+
+    struct ends ends = {0};
+    int status = EXIT_TROUBLE;
+    if (carriage == UBT_RECORDED) {
+        status = ping_in_capture(&settings, &ends, target);
+    } else if (open_ends(&ends, &settings.ends, target)) {
+        catch_interrupts();
+        status = (listens ? answer_echoes
+                  : all   ? ping_all
+                  : hops  ? ping_hops
+                          : ping_target)(&settings, &ends);
+    }
+    close_ends(&ends);
+    return finish_stdout(status, EXIT_TROUBLE);
+}

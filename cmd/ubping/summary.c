@@ -1,0 +1,78 @@
+/* Counting round trips, and summing them up. */
+#include "ubping/ubping.h"
+
+void count_reply(struct tally *tally, int64_t rtt_ns)
+{
+    tally->steps_ns += tally->received++ ? (double)llabs(rtt_ns - tally->latest_ns) : 0;
+    tally->latest_ns = rtt_ns;
+    ubt_histogram_add(&tally->rtt, rtt_ns);
+}
+
+bool is_flawless(const struct tally *tally)
+{
+    return tally->sent && tally->received == tally->sent && !tally->corrupted;
+}
+
+void put_tally(json_object *object, const struct tally *tally)
+{
+    put_count(object, "sent", tally->sent);
+    put_count(object, "received", tally->received);
+    put_real(object, "loss_percent",
+             100.0 * (double)(tally->sent - tally->received) / (double)tally->sent);
+    put_percentiles(object, "rtt_ns", &tally->rtt);
+    put_int_if(object, "jitter_ns", tally->received > 1,
+               tally->received > 1 ? llround(tally->steps_ns / (double)(tally->received - 1)) : 0);
+}
+
+static void print_cells(json_object *object, const struct column *columns)
+{
+    const char *gap = "";
+    for (const struct column *column = columns; column->key; column++) {
+        g_autofree char *cell = format_cell(object, column);
+        json_object *value = value_at(object, column->key);
+        if (value && (!(column->flags & IF_ANY) || json_object_get_boolean(value))) {
+
+            bool is_time = strstr(column->key, "_ns");
+            printf("%s%s %s", gap, is_time ? column->title : cell, is_time ? cell : column->title);
+            gap = ", ";
+        }
+    }
+    fputs(*gap ? "\n" : "", stdout);
+}
+
+void print_summary(const struct settings *settings, const struct ends *ends,
+                   const struct tally *tally, const char *method, const char *failure)
+{
+    static const struct column counts[] = {{"sent", "sent"},
+                                           {"received", "received"},
+                                           {"loss_percent", "lost"},
+                                           {"corrupted", "corrupted", IF_ANY},
+                                           {"late", "too late", IF_ANY},
+                                           {"duplicates", "duplicates", IF_ANY},
+                                           {0}};
+    static const struct column times[] = {{"rtt_ns.min", "round trip min"},
+                                          {"rtt_ns.p50", "median"},
+                                          {"rtt_ns.p99", "p99"},
+                                          {"rtt_ns.max", "max"},
+                                          {"rtt_ns.mean", "mean"},
+                                          {"jitter_ns", "jitter"},
+                                          {0}};
+    bool json = settings->ends.source.json;
+    json_object *summary = describe_ends(ends);
+    put_text(summary, "method", method);
+    put_tally(summary, tally);
+    put_count(summary, "corrupted", tally->corrupted);
+    put_count(summary, "late", tally->late);
+    put_count(summary, "duplicates", tally->duplicates);
+    put_foreign_text(summary, "failure", failure);
+    if (!json) {
+        g_autofree char *name = printable(ends->to_name ? ends->to_name : "all targets");
+        printf("--- %s, by %s ---\n", name, method);
+        print_cells(summary, counts);
+        print_cells(summary, times);
+    }
+    struct output out;
+    begin_document(&out, json ? OUTPUT_JSON : OUTPUT_TEXT, is_simulated(ends));
+    output_members(&out, summary, NULL);
+    output_end(&out);
+}

@@ -1,0 +1,166 @@
+/* Pinging one target: by the echo, or a switch by probes. */
+#include <ubtools/probe.h>
+#include <ubtools/trace.h>
+
+#include "base/util.h"
+#include "ubping/echo.h"
+
+#include <inttypes.h>
+
+#define FLOOD_GAP_NS (10 * NS_PER_MS)
+#define LONGEST_WAIT_NS (100 * NS_PER_MS)
+
+struct run {
+    const struct settings *settings;
+    const struct ends *ends;
+    struct tally *tally;
+    char *name;
+    int64_t next_ns, end_ns; /* by the real clock */
+};
+
+static void print_fate(const struct run *run, uint64_t number, enum fate fate, int64_t rtt_ns)
+{
+    static const char *const remarks[] = {[ANSWERED] = "",
+                                          [CORRUPTED] = " (wrong data)",
+                                          [DUPLICATE] = " (duplicate)",
+                                          [LATE] = " (too late)"};
+    const struct settings *settings = run->settings;
+    char time[32];
+    struct ubt_text text = UBT_TEXT(time);
+    if (settings->quiet || settings->ends.source.json || (settings->flood && fate == ANSWERED))
+        return;
+    ubt_text_duration(&text, rtt_ns);
+    if (settings->flood)
+        putchar('.');
+    else if (fate == LOST)
+        printf("no reply from %s: seq=%" PRIu64 "\n", run->name, number);
+    else
+        printf("reply from %s: seq=%" PRIu64 " time=%s%s\n", run->name, number, time,
+               remarks[fate]);
+    fflush(stdout);
+}
+
+static void on_fate(const struct echo *echo, uint64_t number, enum fate fate, int64_t rtt_ns)
+{
+    print_fate(echo->context, number, fate, rtt_ns);
+}
+
+static bool has_more(const struct run *run, int64_t now)
+{
+    return !interrupted() && !ferror(stdout) && now < run->end_ns &&
+           (!run->settings->count || run->tally->sent < run->settings->count);
+}
+
+/* A run that has fallen behind does not send a burst to catch up. */
+static void plan_next(struct run *run, int64_t now)
+{
+    int64_t gap = run->settings->interval_ns;
+    run->next_ns = !gap ? now + FLOOD_GAP_NS : MAX(run->next_ns + gap, now + gap / 2);
+}
+
+static bool run_echo(struct run *run, struct echo *echo)
+{
+    bool simulated = run->ends->source;
+    for (int64_t now;
+         now = clock_ns(CLOCK_MONOTONIC), has_more(run, now) || echo_is_waiting(echo);) {
+        bool is_due =
+            now >= run->next_ns || (!run->settings->interval_ns && !echo_is_waiting(echo));
+        if (has_more(run, now) && is_due && echo_has_room(echo)) {
+            plan_next(run, now);
+            if (!echo_send(echo))
+                return false;
+        }
+        int64_t wait = has_more(run, now) && echo_has_room(echo)
+                           ? MIN(MAX(MIN(run->next_ns, run->end_ns) - now, 0), LONGEST_WAIT_NS)
+                           : LONGEST_WAIT_NS;
+        /* A simulated clock leaps to the reply, and keeps up with the real one in between. */
+        if (simulated && !echo_is_waiting(echo))
+            pause_for(wait);
+        do {
+            if (!echo_wait(echo, simulated && echo_is_waiting(echo) ? echo->timeout_ns : wait))
+                return false;
+        } while (simulated && echo_is_waiting(echo));
+    }
+    return true;
+}
+
+/* Without a path, nothing can answer. */
+static bool run_probes(struct run *run, const struct ubt_path *path, struct ubt_error *error)
+{
+    while (has_more(run, clock_ns(CLOCK_MONOTONIC))) {
+        int64_t rtt = -1;
+        if (path && ubt_probe_path(run->ends->source, path->ports, path->hops, &rtt, 1, error) < 0)
+            return false;
+        enum fate fate = rtt < 0 ? LOST : rtt > run->settings->timeout_ns ? LATE : ANSWERED;
+        if (fate == ANSWERED)
+            count_reply(run->tally, rtt);
+        run->tally->late += fate == LATE;
+        print_fate(run, ++run->tally->sent, fate, rtt);
+        int64_t now = clock_ns(CLOCK_MONOTONIC);
+        plan_next(run, now);
+        if (has_more(run, now) && (run->settings->interval_ns || !path))
+            pause_for(MIN(run->next_ns, run->end_ns) - now);
+    }
+    return true;
+}
+
+static bool probe_target(struct run *run, struct ubt_error *error)
+{
+    const struct ends *ends = run->ends;
+    struct ubt_trace trace = {0};
+    bool done = (!ends->to || ubt_trace(ends->source, ends->fabric, ends->from, ends->to, 1, &trace,
+                                        error) == 0) &&
+                run_probes(run, trace.arriving > 0 ? &trace.paths[trace.count - 1] : NULL, error);
+    ubt_trace_free(&trace);
+    return done;
+}
+
+static void explain_silence(const struct ends *ends)
+{
+    if (ends->carriage == UBT_BY_URMA)
+        complain("nothing answered: the peer is unreachable, or its kernel has no responder, or "
+                 "this is not its main primary EID");
+    else if (ends->carriage == UBT_BY_UDP)
+        complain("nothing answered: the peer is unreachable, or runs neither 'ubping --listen' nor "
+                 "'ubperf --listen'");
+    else
+        complain(ends->to ? "nothing answered; 'ubping --hops' shows how far packets get"
+                          : "enumeration does not reach the target either; try 'ubctl health'");
+}
+
+int ping_target(const struct settings *settings, const struct ends *ends)
+{
+    g_autofree struct tally *tally = g_new0(struct tally, 1);
+    g_autofree char *name = printable(ends->to_name);
+    g_autofree char *from = printable(ends->from_name);
+    struct run run = {settings, ends, tally, name};
+    struct echo echo = {ends->device,         tally,   (uint32_t)settings->size,
+                        settings->timeout_ns, on_fate, &run};
+    bool by_probes =
+        ends->source && (!ends->to || (ubt_is_switch(ends->to) && ends->to != ends->from));
+    bool json = settings->ends.source.json;
+    bool done = by_probes || echo_open(&echo, &ends->local, &ends->peer);
+    if (done && !json && by_probes)
+        printf("UBPING %s from %s: management queries, whose times include the node's answering\n",
+               name, from);
+    else if (done && !json)
+        printf("UBPING %s from %s: %" PRIu64 " bytes%s\n", name, from, settings->size,
+               ends->carriage == UBT_BY_URMA ? "; times include the remote kernel's work" : "");
+    run.next_ns = clock_ns(CLOCK_MONOTONIC);
+    run.end_ns = settings->deadline_ns ? run.next_ns + settings->deadline_ns : INT64_MAX;
+    done = done && (by_probes ? probe_target(&run, &echo.error) : run_echo(&run, &echo));
+    echo_close(&echo);
+    if (tally->sent && !json && !settings->quiet)
+        putchar('\n');
+    if (tally->sent)
+        print_summary(settings, ends, tally, by_probes ? "probe" : "echo",
+                      done ? NULL : echo.error.message);
+    if (!done)
+        fail_with(&echo.error);
+    if (tally->sent && !tally->received && !tally->late && !tally->corrupted &&
+        (done || echo.has_failed_work))
+        explain_silence(ends);
+    return !done && !echo.has_failed_work ? EXIT_TROUBLE
+           : done && is_flawless(tally)   ? EXIT_FINE
+                                          : EXIT_AT_FAULT;
+}

@@ -1,0 +1,144 @@
+/* What all devices have in common, and loading the URMA module. */
+#include "datapath/device.h"
+
+#include "base/util.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <unistd.h>
+
+/* It lies beside this library, since liburma's ABI ties it to the host that built it. */
+static struct ubt_device *open_hardware_device(const struct ubt_device_options *options,
+                                               struct ubt_error *error)
+{
+    static const char anchor;
+    char path[PATH_MAX];
+    Dl_info own;
+    const char *library = dladdr(&anchor, &own) ? own.dli_fname : "";
+    snprintf(path, sizeof path, "%.*subtools/urma.so", (int)(basename(library) - library), library);
+    if (access(path, F_OK) < 0) {
+        ubt_fail(error, UBT_ERR_UNSUPPORTED,
+                 "-S hw needs the URMA module: install UMDK's liburma and its headers "
+                 "(umdk-urma-lib and umdk-urma-devel), and build ubtools again. "
+                 "Without hardware, try -S soft:ubmesh:rack or -S uboe");
+        return NULL;
+    }
+    void *module = dlopen(path, RTLD_NOW | RTLD_NODELETE);
+    void *symbol = module ? dlsym(module, "ubt_open_urma_device") : NULL;
+    device_opener *opener;
+    memcpy(&opener, &symbol, sizeof opener);
+    if (!symbol)
+        ubt_fail(error, UBT_ERR_UNSUPPORTED,
+                 "the URMA module cannot be loaded; is umdk-urma-lib installed? %s", dlerror());
+    if (module)
+        dlclose(module);
+    return symbol ? opener(options, error) : NULL;
+}
+
+enum ubt_carriage ubt_carriage_of(const char *name)
+{
+    return !strcmp(name, "hw") || !strncmp(name, "hw:", 3)       ? UBT_BY_URMA
+           : !strcmp(name, "uboe") || !strncmp(name, "uboe:", 5) ? UBT_BY_UDP
+           : !strcmp(name, "soft") || !strncmp(name, "soft:", 5) || !strncmp(name, "soft@", 5)
+               ? UBT_BY_FABRIC
+               : UBT_RECORDED;
+}
+
+struct ubt_device *ubt_device_open(const struct ubt_device_options *options,
+                                   struct ubt_error *error)
+{
+    bool is_hardware = !options->fabric && ubt_carriage_of(options->name) == UBT_BY_URMA;
+    return (is_hardware ? open_hardware_device : open_software_device)(options, error);
+}
+
+void ubt_device_close(struct ubt_device *device)
+{
+    if (device)
+        device->ops->close(device);
+}
+
+const struct ubt_device_facts *ubt_device_facts(const struct ubt_device *device)
+{
+    return &device->facts;
+}
+
+int64_t ubt_now(struct ubt_device *device)
+{
+    return device->ops->now(device);
+}
+
+int ubt_poll(struct ubt_device *device, struct ubt_completion *completions, int most,
+             int64_t deadline, struct ubt_error *error)
+{
+    return device->ops->poll(device, completions, most, deadline, error);
+}
+
+struct ubt_queue *ubt_queue_open(struct ubt_device *device, const struct ubt_queue_options *options,
+                                 struct ubt_card *card, struct ubt_error *error)
+{
+    *card = (struct ubt_card){0};
+    return device->ops->open_queue(device, options, card, error);
+}
+
+int ubt_queue_connect(struct ubt_queue *queue, const struct ubt_card *peer, struct ubt_error *error)
+{
+    return queue->device->ops->connect(queue, peer, error);
+}
+
+void ubt_queue_close(struct ubt_queue *queue)
+{
+    if (queue)
+        queue->device->ops->close_queue(queue);
+}
+
+uint64_t ubt_queue_retransmitted(const struct ubt_queue *queue)
+{
+    return queue->device->ops->retransmitted ? queue->device->ops->retransmitted(queue) : 0;
+}
+
+static int check_bounds(const struct ubt_queue *queue, size_t offset, uint32_t length,
+                        struct ubt_error *error)
+{
+    return offset <= queue->options.size && length <= queue->options.size - offset
+               ? 0
+               : ubt_fail(error, UBT_ERR_INVALID, "the buffer lies outside the queue's memory");
+}
+
+int ubt_post(struct ubt_queue *queue, const struct ubt_work *work, struct ubt_error *error)
+{
+    if (work->op == UBT_FETCH_ADD && work->length != sizeof(uint64_t))
+        return ubt_fail(error, UBT_ERR_INVALID, "an atomic operation has 8 bytes");
+    return check_bounds(queue, work->local, work->length, error) < 0
+               ? -1
+               : queue->device->ops->post(queue, work, error);
+}
+
+int ubt_post_receive(struct ubt_queue *queue, uint64_t id, size_t offset, uint32_t length,
+                     struct ubt_error *error)
+{
+    return check_bounds(queue, offset, length, error) < 0
+               ? -1
+               : queue->device->ops->post_receive(queue, id, offset, length, error);
+}
+
+const char *ubt_outcome_name(unsigned outcome)
+{
+    static const char *const names[] = {"success",
+                                        "unsupported opcode",
+                                        "local length error",
+                                        "local operation error",
+                                        "local access error",
+                                        "remote response length error",
+                                        "remote unsupported request",
+                                        "remote operation error",
+                                        "remote access abort",
+                                        "ack timeout",
+                                        "receiver not ready, retries exhausted",
+                                        "flushed",
+                                        "suspend done",
+                                        "flush done",
+                                        "unhandled",
+                                        "local data poison",
+                                        "remote data poison"};
+    return outcome < COUNT_OF(names) ? names[outcome] : "unknown status";
+}

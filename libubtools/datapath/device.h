@@ -1,0 +1,41 @@
+/* What each kind of device provides. The URMA module is built against this. */
+#ifndef UBTOOLS_DATAPATH_DEVICE_H
+#define UBTOOLS_DATAPATH_DEVICE_H
+
+#include <ubtools/datapath.h>
+
+struct device_ops {
+    void (*close)(struct ubt_device *device);
+    int64_t (*now)(struct ubt_device *device);
+    int (*poll)(struct ubt_device *device, struct ubt_completion *completions, int most,
+                int64_t deadline, struct ubt_error *error);
+    struct ubt_queue *(*open_queue)(struct ubt_device *device,
+                                    const struct ubt_queue_options *options, struct ubt_card *card,
+                                    struct ubt_error *error);
+    int (*connect)(struct ubt_queue *queue, const struct ubt_card *peer, struct ubt_error *error);
+    void (*close_queue)(struct ubt_queue *queue);
+    int (*post)(struct ubt_queue *queue, const struct ubt_work *work, struct ubt_error *error);
+    int (*post_receive)(struct ubt_queue *queue, uint64_t id, size_t offset, uint32_t length,
+                        struct ubt_error *error);
+    uint64_t (*retransmitted)(const struct ubt_queue *queue);
+};
+
+/* These two are the first members of each kind's own. */
+struct ubt_device {
+    const struct device_ops *ops;
+    struct ubt_device_facts facts;
+};
+
+struct ubt_queue {
+    struct ubt_device *device;
+    struct ubt_queue_options options;
+};
+
+typedef struct ubt_device *device_opener(const struct ubt_device_options *options,
+                                         struct ubt_error *error);
+device_opener open_software_device, ubt_open_urma_device;
+
+struct wire;
+struct wire *open_soft_wire(struct ubt_source *source, struct ubt_error *error);
+
+#endif

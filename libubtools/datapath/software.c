@@ -1,0 +1,287 @@
+/* The data path on our own endpoint. On soft-ub one endpoint plays every node. */
+#include <ubtools/parse.h>
+
+#include "base/buffer.h"
+#include "base/sockets.h"
+#include "base/util.h"
+#include "datapath/device.h"
+#include "transport/endpoint.h"
+
+#include <math.h>
+
+enum { USUAL_MTU = 4096, MOST_ROUNDS = 4096, TOKEN_IDS = 1 << 20 };
+
+struct software_device {
+    struct ubt_device base;
+    struct wire *wire;
+    struct endpoint *endpoint;
+    struct buffer completions;
+    size_t taken;
+};
+
+struct software_queue {
+    struct ubt_queue base;
+    struct inbox inbox;
+    struct jetty jetty;
+    struct segment segment;
+    struct channel_options channel_options;
+    struct channel *channel;
+    struct {
+        uint64_t base;
+        uint32_t token_id, token;
+    } peer;
+};
+
+static struct software_device *own(struct ubt_device *device)
+{
+    return (struct software_device *)device;
+}
+
+static struct software_queue *own_queue(struct ubt_queue *queue)
+{
+    return (struct software_queue *)queue;
+}
+
+static void on_ending(void *context, const struct ending *ending)
+{
+    buffer_add(&own(context)->completions, &ending->completion, sizeof ending->completion);
+}
+
+static int64_t now(struct ubt_device *base)
+{
+    return own(base)->wire->clock(own(base)->wire);
+}
+
+/* What has completed is handed over before anything is sent, so that an answer goes ahead of
+ * acknowledgements. */
+static int poll_device(struct ubt_device *base, struct ubt_completion *completions, int most,
+                       int64_t deadline, struct ubt_error *error)
+{
+    struct software_device *device = own(base);
+    struct buffer *waiting = &device->completions;
+    if (device->taken == waiting->size) {
+        device->taken = waiting->size = 0;
+        int64_t due = endpoint_transmit(device->endpoint);
+        /* Datagrams complete as they leave, which must not keep us from ever reading the socket. */
+        if (waiting->size && !device->wire->native)
+            endpoint_receive(device->endpoint, 0);
+        for (int round = 0; !waiting->size && round < MOST_ROUNDS && !device->wire->error.code;
+             round++) {
+            int count = endpoint_receive(device->endpoint, MIN(due, deadline));
+            if (waiting->size)
+                break;
+            due = endpoint_transmit(device->endpoint);
+            if (count < 0 || now(base) >= deadline)
+                break;
+        }
+    }
+    if (device->wire->error.code || waiting->failed) {
+        *error = device->wire->error;
+        device->wire->error.code = UBT_OK;
+        return waiting->failed ? ubt_fail_memory(error) : -1;
+    }
+    size_t size = MIN(waiting->size - device->taken, (size_t)most * sizeof *completions);
+    if (size)
+        memcpy(completions, waiting->data + device->taken, size);
+    device->taken += size;
+    return (int)(size / sizeof *completions);
+}
+
+static uint32_t choose_mtu(struct wire *wire, const struct ubt_queue_options *options,
+                           struct ubt_error *error)
+{
+    if (options->transport == UBT_CTP && !wire->native)
+        return !ubt_fail(error, UBT_ERR_UNSUPPORTED, "UB over Ethernet has no CTP");
+    if (options->mtu && options->mtu != 1024 && options->mtu != 4096 && options->mtu != LARGEST_MTU)
+        return !ubt_fail(error, UBT_ERR_INVALID, "UB's MTUs are 1024, 4096 and 8192 bytes");
+    uint32_t most = wire->path_mtu(wire, &options->peer, error);
+    if (most && options->mtu > most)
+        return !ubt_fail(error, UBT_ERR_LIMIT,
+                         "the path to %s is too small for an MTU of %u: it takes %u at most",
+                         address_text(&options->peer).text, options->mtu, most);
+    return options->mtu ? MIN(options->mtu, most) : MIN(most, USUAL_MTU);
+}
+
+static struct ubt_queue *open_queue(struct ubt_device *base,
+                                    const struct ubt_queue_options *options, struct ubt_card *card,
+                                    struct ubt_error *error)
+{
+    struct endpoint *endpoint = own(base)->endpoint;
+    uint32_t mtu = choose_mtu(own(base)->wire, options, error);
+    struct software_queue *queue = mtu ? calloc(1, sizeof *queue) : NULL;
+    if (!queue) {
+        if (mtu)
+            ubt_fail_memory(error);
+        return NULL;
+    }
+    queue->base = (struct ubt_queue){base, *options};
+    queue->inbox.depth = options->receive_depth;
+    card->address = own(base)->wire->native ? options->local : base->facts.address;
+    card->mtu = mtu;
+    card->size = options->exposed ? options->size : 0;
+    /* The peer learns an address that says nothing of where the memory lies. */
+    card->base = (uint64_t)endpoint_random(endpoint) << 16;
+    card->token_id = endpoint_random(endpoint) % TOKEN_IDS;
+    card->token = endpoint_random(endpoint) | 1;
+    card->jetty_token = options->transport == UBT_DATAGRAM ? 0 : endpoint_random(endpoint) | 1;
+    card->channel = endpoint_random(endpoint) & UBT_PSN_MASK;
+    card->first_psn = endpoint_random(endpoint) & UBT_PSN_MASK;
+    queue->jetty = (struct jetty){0,
+                                  NULL,
+                                  card->jetty_token,
+                                  card->jetty_token,
+                                  options->transport >= UBT_UTP,
+                                  .owner = options->owner};
+    add_jetty(endpoint, &queue->jetty);
+    card->jetty = queue->jetty.id;
+    queue->segment = (struct segment){options->memory,
+                                      card->size,
+                                      card->base,
+                                      card->token_id,
+                                      card->token,
+                                      true,
+                                      MAY_READ | MAY_WRITE | MAY_ATOMIC};
+    queue->channel_options =
+        (struct channel_options){options->transport,
+                                 {card->address, .flow = options->flow, options->spray},
+                                 &queue->jetty,
+                                 card->channel,
+                                 .first_psn = card->first_psn,
+                                 .mtu = mtu,
+                                 options->go_back_n};
+    return &queue->base;
+}
+
+static int connect_queue(struct ubt_queue *base, const struct ubt_card *peer,
+                         struct ubt_error *error)
+{
+    struct software_queue *queue = own_queue(base);
+    struct endpoint *endpoint = own(base->device)->endpoint;
+    struct channel_options *options = &queue->channel_options;
+    /* Whoever gave the card must not be able to turn our packets on a third party. */
+    if (queue->channel || !ubt_address_equal(&peer->address, &base->options.peer) ||
+        (peer->mtu && peer->mtu != 1024 && peer->mtu != 4096 && peer->mtu != LARGEST_MTU))
+        return ubt_fail(error, UBT_ERR_INVALID,
+                        "the peer's endpoint is not at %s, or is of another kind; NAT breaks UB",
+                        address_text(&base->options.peer).text);
+    options->route.peer = peer->address;
+    options->peer_tpn = peer->channel & UBT_PSN_MASK;
+    options->peer_first_psn = peer->first_psn;
+    options->peer_jetty = peer->jetty;
+    options->peer_token = peer->jetty_token;
+    options->mtu = peer->mtu ? MIN(options->mtu, peer->mtu) : options->mtu;
+    if (!(queue->channel = channel_new(endpoint, options)))
+        return ubt_fail_memory(error);
+    queue->peer.base = peer->base;
+    queue->peer.token_id = peer->token_id;
+    queue->peer.token = peer->token;
+    queue->jetty.only = queue->segment.only = queue->channel;
+    queue->jetty.inbox = &queue->inbox;
+    if (base->options.exposed)
+        expose_segment(endpoint, &queue->segment);
+    return 0;
+}
+
+static void close_queue(struct ubt_queue *base)
+{
+    struct software_queue *queue = own_queue(base);
+    struct software_device *device = own(base->device);
+    size_t kept = device->taken;
+    for (size_t at = kept; at < device->completions.size; at += sizeof(struct ubt_completion)) {
+        struct ubt_completion completion;
+        memcpy(&completion, device->completions.data + at, sizeof completion);
+        memcpy(device->completions.data + kept, &completion, sizeof completion);
+        kept += completion.owner == base->options.owner ? 0 : sizeof completion;
+    }
+    device->completions.size = kept;
+    withdraw_segment(device->endpoint, &queue->segment);
+    channel_free(queue->channel);
+    remove_jetty(device->endpoint, &queue->jetty);
+    free(queue->inbox.ring);
+    free(queue);
+}
+
+static int post(struct ubt_queue *base, const struct ubt_work *work, struct ubt_error *error)
+{
+    static const enum ubt_ta_opcode opcodes[][2] = {{UBT_TA_WRITE, UBT_TA_WRITE_IMMEDIATE},
+                                                    {UBT_TA_READ, UBT_TA_READ},
+                                                    {UBT_TA_SEND, UBT_TA_SEND_IMMEDIATE},
+                                                    {UBT_TA_FETCH_ADD, UBT_TA_FETCH_ADD}};
+    struct software_queue *queue = own_queue(base);
+    if (!queue->channel)
+        return ubt_fail(error, UBT_ERR_INVALID, "the queue is not connected");
+    return post_request(queue->channel,
+                        &(struct request){opcodes[work->op][work->has_immediate],
+                                          work->id,
+                                          base->options.memory + work->local,
+                                          work->length,
+                                          queue->peer.base + work->remote,
+                                          queue->peer.token_id,
+                                          queue->peer.token,
+                                          {work->immediate},
+                                          work->quiet},
+                        error);
+}
+
+static int add_receive(struct ubt_queue *base, uint64_t id, size_t offset, uint32_t length,
+                       struct ubt_error *error)
+{
+    return post_receive(&own_queue(base)->inbox,
+                        (struct receive){base->options.memory + offset, length, id})
+               ? 0
+               : ubt_fail(error, UBT_ERR_LIMIT, "the receive queue is full");
+}
+
+static uint64_t retransmitted(const struct ubt_queue *base)
+{
+    const struct channel *channel = ((const struct software_queue *)base)->channel;
+    return channel ? channel_retransmitted(channel) : 0;
+}
+
+static void close_device(struct ubt_device *base)
+{
+    endpoint_free(own(base)->endpoint);
+    free(own(base)->completions.data);
+    free(base);
+}
+
+static struct wire *open_wire(const struct ubt_device_options *options, struct ubt_error *error)
+{
+    struct ubt_address local = {0};
+    if (options->fabric)
+        return open_soft_wire(options->fabric, error);
+    const char *given = strncmp(options->name, "uboe:", 5) == 0 ? options->name + 5 : NULL;
+    if (given ? !ubt_parse_address(given, &local) ||
+                    (local.family != UBT_IPV4 && local.family != UBT_IPV6)
+              : strcmp(options->name, "uboe") != 0 || !options->toward) {
+        ubt_fail(error, UBT_ERR_INVALID, "'%s': expected uboe:IP, with an address of this host",
+                 options->name);
+        return NULL;
+    }
+    return open_udp_wire(local, options->toward, options->port, options->sleeps, error);
+}
+
+struct ubt_device *open_software_device(const struct ubt_device_options *options,
+                                        struct ubt_error *error)
+{
+    static const struct device_ops ops = {close_device, now,           poll_device,
+                                          open_queue,   connect_queue, close_queue,
+                                          post,         add_receive,   retransmitted};
+    struct software_device *device = calloc(1, sizeof *device);
+    if (device && !(device->wire = open_wire(options, error))) {
+        free(device);
+        return NULL;
+    }
+    if (!device || !(device->endpoint = endpoint_new(
+                         device->wire,
+                         &(struct endpoint_options){on_ending, device, options->answers_echo}))) {
+        free(device);
+        ubt_fail_memory(error);
+        return NULL;
+    }
+    const struct wire *wire = device->wire;
+    device->base = (struct ubt_device){&ops, {"UBoE", wire->address, wire->native, true, NAN}};
+    if (wire->native)
+        snprintf(device->base.facts.name, sizeof device->base.facts.name, "soft-ub");
+    return &device->base;
+}

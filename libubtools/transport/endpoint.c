@@ -1,0 +1,369 @@
+/* The endpoint's objects, and which channel a packet is for. */
+#include "base/random.h"
+#include "transport/state.h"
+
+#include <sys/random.h>
+
+enum {
+    FIRST_FREE_JETTY = 1024,
+    JETTY_IDS = 1 << 20,
+    BURST = 64,
+    MOST_ACCEPTED = 1024,
+    USUAL_MTU = 4096,
+    DEFAULT_UPI = 0x7fff
+};
+
+#define UNLINK(list, item)                                                                         \
+    for (__typeof__(item) *link_ = &(list); *link_; link_ = &(*link_)->next) {                     \
+        if (*link_ == (item)) {                                                                    \
+            *link_ = (item)->next;                                                                 \
+            break;                                                                                 \
+        }                                                                                          \
+    }
+
+struct endpoint *endpoint_new(struct wire *wire, const struct endpoint_options *options)
+{
+    struct endpoint *endpoint = calloc(1, sizeof *endpoint);
+    if (!endpoint) {
+        wire->close(wire);
+        return NULL;
+    }
+    endpoint->wire = wire;
+    endpoint->options = *options;
+    endpoint->decoding = (struct ubt_decode_options){
+        .optional = UBT_OPTIONAL_BOTH, .cetph = UBT_CETPH_LDCP, .udp_port = wire->port};
+    return endpoint;
+}
+
+static void reclaim(struct endpoint *endpoint)
+{
+    for (struct outgoing *packet; (packet = endpoint->spent); endpoint->in_use--) {
+        endpoint->spent = packet->next;
+        packet->next = endpoint->idle;
+        endpoint->idle = packet;
+    }
+}
+
+void endpoint_free(struct endpoint *endpoint)
+{
+    if (!endpoint)
+        return;
+    while (endpoint->channels)
+        channel_free(endpoint->channels);
+    reclaim(endpoint);
+    for (struct outgoing *packet; (packet = endpoint->idle); free(packet))
+        endpoint->idle = packet->next;
+    endpoint->wire->close(endpoint->wire);
+    free(endpoint);
+}
+
+uint32_t endpoint_random(struct endpoint *endpoint)
+{
+    uint32_t number = (uint32_t)random_next(&endpoint->seed);
+    if (!endpoint->wire->native && getrandom(&number, sizeof number, 0) != sizeof number)
+        ubt_fail_errno(&endpoint->wire->error, "getrandom");
+    return number;
+}
+
+struct outgoing *take_buffer(struct endpoint *endpoint)
+{
+    struct outgoing *packet = endpoint->idle ? endpoint->idle : calloc(1, sizeof *packet);
+    if (!packet) {
+        ubt_fail_memory(&endpoint->wire->error);
+        return NULL;
+    }
+    endpoint->idle = packet->next;
+    endpoint->in_use++;
+    return packet;
+}
+
+void spend_buffer(struct endpoint *endpoint, struct outgoing *packet)
+{
+    packet->next = endpoint->spent;
+    endpoint->spent = packet;
+}
+
+bool begin_packet(struct endpoint *endpoint, const struct route *route,
+                  enum ubt_transport transport, struct draft *draft)
+{
+    struct ubt_builder *builder = &draft->builder;
+    bool compact = transport == UBT_CTP || (transport == UBT_DATAGRAM && endpoint->wire->native);
+    if (!(draft->packet = take_buffer(endpoint)))
+        return false;
+    draft->last = true;
+    draft->urgent = false;
+    ubt_build_begin(builder, draft->packet->bytes, sizeof draft->packet->bytes);
+    endpoint->wire->head(endpoint->wire, builder, draft->packet, route, compact);
+    draft->tph = ubt_build_header(builder, compact                ? UBT_HDR_ctph
+                                           : transport == UBT_RTP ? UBT_HDR_rtph
+                                                                  : UBT_HDR_utph);
+    if (compact) {
+        ubt_set(draft->tph, UBT_ctph_nlp, UBT_NLP_EID20);
+        ubt_set(ubt_build_header(builder, UBT_HDR_upih16), UBT_upih16_upi, DEFAULT_UPI);
+        uint8_t *eidh = ubt_build_header(builder, UBT_HDR_eidh20);
+        ubt_set(eidh, UBT_eidh20_seid, (uint64_t)ubt_cna_of(&route->local));
+        ubt_set(eidh, UBT_eidh20_deid, (uint64_t)ubt_cna_of(&route->peer));
+    }
+    return true;
+}
+
+void send_packet_once(struct endpoint *endpoint, struct draft *draft)
+{
+    if ((draft->packet->length = (uint32_t)ubt_build_finish(&draft->builder)))
+        endpoint->wire->send(endpoint->wire, draft->packet);
+    spend_buffer(endpoint, draft->packet);
+}
+
+void end_work(struct endpoint *endpoint, const struct jetty *jetty, struct ending ending)
+{
+    ending.completion.owner = jetty->owner;
+    ending.jetty = jetty->id;
+    endpoint->options.on_ending(endpoint->options.context, &ending);
+}
+
+void expose_segment(struct endpoint *endpoint, struct segment *segment)
+{
+    segment->next = endpoint->segments;
+    endpoint->segments = segment;
+}
+
+void withdraw_segment(struct endpoint *endpoint, struct segment *segment)
+{
+    UNLINK(endpoint->segments, segment)
+}
+
+bool post_receive(struct inbox *inbox, struct receive receive)
+{
+    if (inbox->count == inbox->depth ||
+        (!inbox->ring && !(inbox->ring = calloc(inbox->depth, sizeof receive))))
+        return false;
+    inbox->ring[(inbox->first + inbox->count++) % inbox->depth] = receive;
+    return true;
+}
+
+static bool is_taken(const struct endpoint *endpoint, uint32_t id)
+{
+    const struct jetty *jetty = endpoint->jetties;
+    while (jetty && jetty->id != id)
+        jetty = jetty->next;
+    return jetty;
+}
+
+bool add_jetty(struct endpoint *endpoint, struct jetty *jetty)
+{
+    uint32_t id =
+        jetty->id ? jetty->id : FIRST_FREE_JETTY + endpoint_random(endpoint) % (JETTY_IDS / 2);
+    while (!jetty->id && is_taken(endpoint, id))
+        id++;
+    if (id >= JETTY_IDS || is_taken(endpoint, id))
+        return false;
+    jetty->id = id;
+    jetty->next = endpoint->jetties;
+    endpoint->jetties = jetty;
+    return true;
+}
+
+void remove_jetty(struct endpoint *endpoint, struct jetty *jetty)
+{
+    UNLINK(endpoint->jetties, jetty)
+    for (struct channel *channel = endpoint->channels; channel; channel = channel->next)
+        if (channel->target.jetty == jetty)
+            channel->target.jetty = NULL;
+}
+
+struct channel *channel_new(struct endpoint *endpoint, const struct channel_options *options)
+{
+    struct channel *channel = malloc(sizeof *channel);
+    if (!channel)
+        return NULL;
+    uint32_t psn = options->first_psn;
+    *channel = (struct channel){endpoint,
+                                endpoint->channels,
+                                *options,
+                                .progress_ns = NEVER,
+                                .sender = {.oldest = psn,
+                                           .next = psn,
+                                           .highest_received = psn,
+                                           .recovery = psn,
+                                           .window = 2 * MERGED_ACKS,
+                                           .threshold = WINDOW,
+                                           .since_asking = WINDOW,
+                                           .timeout_ns = NEVER},
+                                .receiver = {.expected = options->peer_first_psn,
+                                             .highest = options->peer_first_psn,
+                                             .ack_ns = NEVER}};
+    endpoint->accepted += !options->jetty;
+    return endpoint->channels = channel;
+}
+
+void fail_channel(struct channel *channel, unsigned outcome)
+{
+    channel->failed = true;
+    end_all_work(channel, outcome);
+    free_sender(channel);
+    free_receiver(channel);
+}
+
+void channel_abort(struct channel *channel)
+{
+    fail_channel(channel, UBT_FLUSHED);
+}
+
+void channel_free(struct channel *channel)
+{
+    if (!channel)
+        return;
+    fail_channel(channel, UBT_DONE);
+    UNLINK(channel->endpoint->channels, channel)
+    channel->endpoint->accepted -= !channel->options.jetty;
+    free(channel->initiator.parts);
+    free(channel->target.responses);
+    free(channel);
+}
+
+uint64_t channel_retransmitted(const struct channel *channel)
+{
+    return channel->sender.retransmitted;
+}
+
+/* An operation's packets have consecutive PSNs, so a response cannot cut into a request. */
+static bool send_next(struct channel *channel)
+{
+    struct endpoint *endpoint = channel->endpoint;
+    enum ubt_transport transport = channel->options.transport;
+    bool responding = !channel->initiator.sending && has_response(channel);
+    struct draft draft;
+    if (!(responding || has_request(channel)) ||
+        (transport == UBT_RTP ? !sender_has_room(channel)
+                              : !responding && endpoint->wire->is_full) ||
+        !begin_packet(endpoint, &channel->options.route, transport, &draft))
+        return false;
+    (responding ? write_response : write_request)(channel, &draft);
+    if (transport == UBT_RTP)
+        send_reliably(channel, &draft);
+    else
+        send_packet_once(endpoint, &draft);
+    return true;
+}
+
+static int64_t serve_channel(struct channel *channel)
+{
+    struct endpoint *endpoint = channel->endpoint;
+    int64_t now = endpoint->now;
+    int64_t patience = endpoint->wire->patience_ns;
+    if (channel->progress_ns != NEVER && now - channel->progress_ns >= patience) {
+        fail_channel(channel, UBT_ACK_TIMEOUT);
+        return NEVER;
+    }
+    resend_lost(channel);
+    int sent = 0;
+    while (sent < BURST && send_next(channel))
+        sent++;
+    if (channel->receiver.ack_ns <= now)
+        send_acknowledgement(channel);
+    bool awaits = channel->initiator.awaited || channel->sender.oldest != channel->sender.next;
+    channel->progress_ns = awaits ? MIN(channel->progress_ns, now) : NEVER;
+    const int64_t times[] = {channel->receiver.ack_ns, channel->sender.timeout_ns,
+                             awaits ? channel->progress_ns + patience : NEVER,
+                             channel->target.count ? channel->target.due_ns : NEVER,
+                             channel->initiator.paused_until};
+    int64_t due = sent == BURST ? now : NEVER;
+    for (size_t i = 0; i < COUNT_OF(times); i++)
+        due = times[i] > now ? MIN(due, times[i]) : due;
+    return due;
+}
+
+int64_t endpoint_transmit(struct endpoint *endpoint)
+{
+    int64_t due = NEVER;
+    endpoint->now = endpoint->wire->clock(endpoint->wire);
+    for (struct channel *channel = endpoint->channels; channel; channel = channel->next) {
+        int64_t own = channel->failed ? NEVER : serve_channel(channel);
+        due = MIN(due, own);
+    }
+    endpoint->wire->flush(endpoint->wire);
+    reclaim(endpoint);
+    return due;
+}
+
+void deliver(struct channel *channel, const struct ubt_packet *packet)
+{
+    if (packet->headers.tah && packet->has_payload)
+        (ubt_ta_is_response(packet->headers.tah[0]) ? take_response : take_request)(channel,
+                                                                                    packet);
+}
+
+static struct channel *accept_channel(struct endpoint *endpoint, const struct ubt_packet *packet,
+                                      uint32_t tpn)
+{
+    uint32_t psn = first_psn_of(tpn);
+    if (!endpoint->options.accepts_channels || packet->role != UBT_ROLE_DATA ||
+        ubt_get(packet->headers.tph, UBT_rtph_src_tpn) != tpn ||
+        ((ubt_get32(packet->headers.tph, UBT_rtph_psn) - psn) & UBT_PSN_MASK) >= WINDOW)
+        return NULL;
+    struct channel *idlest = NULL;
+    for (struct channel *each = endpoint->channels; each && endpoint->accepted == MOST_ACCEPTED;
+         each = each->next)
+        if (!each->options.jetty && (!idlest || each->heard_ns < idlest->heard_ns))
+            idlest = each;
+    channel_free(idlest);
+    uint32_t mtu = endpoint->wire->path_mtu(endpoint->wire, &packet->source, NULL);
+    return !mtu ? NULL
+                : channel_new(endpoint,
+                              &(struct channel_options){UBT_RTP,
+                                                        {packet->destination, packet->source},
+                                                        NULL,
+                                                        tpn,
+                                                        tpn,
+                                                        psn,
+                                                        psn,
+                                                        .mtu = MIN(mtu, USUAL_MTU)});
+}
+
+/* CTP has no channel numbers, so its packets go by the initiator's jetty. */
+static struct channel *channel_for(struct endpoint *endpoint, const struct ubt_packet *packet)
+{
+    const struct ubt_headers *headers = &packet->headers;
+    bool reliable = packet->carrier == UBT_CARRIER_RTP;
+    uint32_t number = reliable ? ubt_get32(headers->tph, UBT_rtph_dst_tpn)
+                               : ubt_get32(headers->tah, UBT_btah_ini_rc_id);
+    for (struct channel *channel = endpoint->channels; channel; channel = channel->next) {
+        const struct channel_options *options = &channel->options;
+        if (options->transport == (reliable ? UBT_RTP : UBT_CTP) &&
+            (reliable ? options->tpn == number &&
+                            options->peer_tpn == ubt_get(headers->tph, UBT_rtph_src_tpn)
+                      : number == (ubt_ta_is_response(headers->tah[0]) ? options->jetty->id
+                                                                       : options->peer_jetty)) &&
+            ubt_address_equal(&options->route.peer, &packet->source))
+            return channel;
+    }
+    return reliable ? accept_channel(endpoint, packet, number) : NULL;
+}
+
+static void take_frame(void *context, const struct ubt_frame *frame)
+{
+    struct endpoint *endpoint = context;
+    struct ubt_packet *packet = &endpoint->packet;
+    endpoint->now = endpoint->wire->clock(endpoint->wire);
+    ubt_decode(packet, frame, &endpoint->decoding);
+    if (packet->icrc != UBT_CRC_GOOD || packet->malformed || packet->compact ||
+        !packet->headers.tph ||
+        (packet->carrier != UBT_CARRIER_RTP && !(packet->headers.tah && packet->has_payload)))
+        return;
+    struct channel *channel =
+        packet->carrier == UBT_CARRIER_UTP ? NULL : channel_for(endpoint, packet);
+    if (!channel && packet->carrier != UBT_CARRIER_RTP)
+        take_datagram(endpoint, packet);
+    if (!channel || channel->failed)
+        return;
+    channel->heard_ns = endpoint->now;
+    if (packet->carrier == UBT_CARRIER_CTP)
+        deliver(channel, packet);
+    else
+        (packet->role == UBT_ROLE_DATA ? take_rtp_data : take_acknowledgement)(channel, packet);
+}
+
+int endpoint_receive(struct endpoint *endpoint, int64_t deadline)
+{
+    return endpoint->wire->receive(endpoint->wire, deadline, take_frame, endpoint);
+}

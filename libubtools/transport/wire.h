@@ -1,0 +1,60 @@
+/* What carries a software endpoint's packets. */
+#ifndef UBTOOLS_TRANSPORT_WIRE_H
+#define UBTOOLS_TRANSPORT_WIRE_H
+
+#include <ubtools/build.h>
+#include <ubtools/decode.h>
+#include <ubtools/error.h>
+
+enum { LARGEST_MTU = 8192, PACKET_BYTES = LARGEST_MTU + 192 };
+
+struct route {
+    struct ubt_address local, peer;
+    uint32_t flow;
+    bool spray;
+};
+
+struct outgoing {
+    struct outgoing *next; /* in a list of the endpoint's */
+    uint32_t length;
+    uint32_t lane; /* the wire's own */
+    uint8_t bytes[PACKET_BYTES];
+};
+
+typedef void packet_taker(void *context, const struct ubt_frame *frame);
+
+struct wire {
+    /* Appends the headers that come before the transport's. */
+    void (*head)(struct wire *wire, struct ubt_builder *builder, struct outgoing *packet,
+                 const struct route *route, bool compact);
+    /* The packet must last until the next flush. */
+    void (*send)(struct wire *wire, const struct outgoing *packet);
+    void (*flush)(struct wire *wire);
+    /* Takes what has come, waiting until `deadline` for the first. Returns how many. */
+    int (*receive)(struct wire *wire, int64_t deadline, packet_taker *take, void *context);
+    int64_t (*clock)(struct wire *wire);
+    /* The largest MTU that reaches a peer, or 0 with `error` set. */
+    uint32_t (*path_mtu)(struct wire *wire, const struct ubt_address *peer,
+                         struct ubt_error *error);
+    void (*close)(struct wire *wire);
+
+    bool native;  /* it has CTP, and switches that mark congestion */
+    bool is_full; /* what has no window must wait */
+    int fd;
+    uint16_t port; /* UDP */
+    struct ubt_address address;
+    struct ubt_error error; /* once it has failed */
+
+    int64_t ack_delay_ns;
+    int64_t least_timeout_ns,
+        calm_timeout_ns; /* once a channel has lost a packet, and until then */
+    int64_t queueing_ns; /* that a sender may cause */
+    int64_t patience_ns; /* without any progress */
+    uint32_t least_window, window_bytes;
+};
+
+/* `local` may have no family, and then follows from `toward`. */
+struct wire *open_udp_wire(struct ubt_address local, const struct ubt_address *toward,
+                           uint16_t port, bool sleeps, struct ubt_error *error);
+
+#endif
