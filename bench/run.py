@@ -7,9 +7,10 @@ from pathlib import Path
 
 import captures
 import fabrics
+import wires
 from harness import Bench
 
-PARTS = {"captures": captures.run, "fabrics": fabrics.run}
+PARTS = {"captures": captures.run, "fabrics": fabrics.run, "wires": wires.run}
 
 
 def main() -> int:

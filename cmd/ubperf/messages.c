@@ -12,21 +12,30 @@ enum { VERSION = 1 };
 /* Each member with its largest value. */
 #define TEST_MEMBERS(X)                                                                            \
     X(op, UBT_FETCH_ADD)                                                                           \
-    X(transport, UBT_UTP) X(mode, UBT_UM) X(go_back_n, 1) X(latency, 1) X(both_directions, 1)      \
-        X(spray, 1) X(verify, 1) X(under_load, 1) X(size, LARGEST_MESSAGE)                         \
-            X(depth, UBT_MOST_DEPTH) X(flows, MOST_FLOWS) X(mtu, UINT16_MAX) X(count, LARGE)       \
-                X(warmup_count, LARGE) X(duration_ns, LARGE) X(warmup_ns, LARGE)                   \
-                    X(key, UINT64_MAX)
+    X(transport, UBT_UTP)                                                                          \
+    X(mode, UBT_UM)                                                                                \
+    X(go_back_n, 1)                                                                                \
+    X(latency, 1)                                                                                  \
+    X(both_directions, 1)                                                                          \
+    X(spray, 1)                                                                                    \
+    X(verify, 1) X(under_load, 1) X(size, LARGEST_MESSAGE) X(depth, UBT_MOST_DEPTH)                \
+        X(flows, MOST_FLOWS) X(mtu, UINT16_MAX) X(count, LARGE) X(warmup_count, LARGE)             \
+            X(duration_ns, LARGE) X(warmup_ns, LARGE) X(key, UINT64_MAX)
 #define CARD_MEMBERS(X)                                                                            \
     X(uasid, UINT32_MAX)                                                                           \
-    X(jetty, UINT32_MAX) X(jetty_token, UINT32_MAX) X(jetty_flags, UINT32_MAX)                     \
-        X(channel, UINT32_MAX) X(first_psn, UINT32_MAX) X(mtu, UINT32_MAX) X(base, UINT64_MAX)     \
-            X(size, UINT64_MAX) X(token_id, UINT32_MAX) X(token, UINT32_MAX)                       \
-                X(segment_flags, UINT32_MAX)
+    X(jetty, UINT32_MAX)                                                                           \
+    X(jetty_token, UINT32_MAX)                                                                     \
+    X(jetty_flags, UINT32_MAX)                                                                     \
+    X(channel, UINT32_MAX)                                                                         \
+    X(first_psn, UINT32_MAX)                                                                       \
+    X(mtu, UINT32_MAX)                                                                             \
+    X(base, UINT64_MAX) X(size, UINT64_MAX) X(token_id, UINT32_MAX) X(token, UINT32_MAX)           \
+        X(segment_flags, UINT32_MAX)
 #define TALLY_MEMBERS(X)                                                                           \
     X(operations, LARGE)                                                                           \
-    X(elapsed_ns, LARGE) X(bits_per_second, LARGE) X(load_bits_per_second, LARGE) X(lost, LARGE)   \
-        X(corrupted, LARGE) X(retransmitted, LARGE)
+    X(elapsed_ns, LARGE)                                                                           \
+    X(bits_per_second, LARGE)                                                                      \
+    X(load_bits_per_second, LARGE) X(lost, LARGE) X(corrupted, LARGE) X(retransmitted, LARGE)
 
 #define PUT(name, most) put_count(object, #name, (uint64_t)it->name);
 #define GET(name, most)                                                                            \

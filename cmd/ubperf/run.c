@@ -98,7 +98,7 @@ int run_one_side(struct side *side, struct control *control, struct watcher watc
 {
     struct talk talk = {side, control};
     for (int64_t next_watch = 0; !*side->meter.failure && !talk.heard_failure;) {
-        int64_t now = clock_ns(CLOCK_MONOTONIC);
+        int64_t now = side->polled_ns ? side->polled_ns : ubt_now(side->device);
         if (now >= next_watch) {
             if (!watcher.watch(watcher.context, side, now, error) ||
                 keep_in_touch(&talk, now, error) < 0)

@@ -90,13 +90,13 @@ static void advance(struct side *side, int64_t real_ns)
     }
 }
 
-static int take_completions(struct ubt_device *device, struct ubt_error *error)
+static int take_completions(struct side *side, struct ubt_error *error)
 {
     struct ubt_completion completions[BATCH];
-    int count = ubt_poll(device, completions, BATCH, ubt_now(device) + ROUND_NS, error);
-    int64_t now = ubt_now(device);
+    int count = ubt_poll(side->device, completions, BATCH, side->polled_ns + ROUND_NS, error);
+    side->polled_ns = ubt_now(side->device);
     for (int i = 0; i < count; i++)
-        if (take_completion(&completions[i], now, error) < 0)
+        if (take_completion(&completions[i], side->polled_ns, error) < 0)
             return -1;
     return MIN(count, 0);
 }
@@ -110,7 +110,7 @@ int step(struct side *const *sides, size_t count, int64_t real_ns, struct ubt_er
             if (feed_stream(&sides[i]->streams[k], error) < 0)
                 return -1;
     }
-    return take_completions(sides[0]->device, error);
+    return take_completions(sides[0], error);
 }
 
 int settle(struct side *side, const uint64_t *posted, struct ubt_error *error)
@@ -118,7 +118,7 @@ int settle(struct side *side, const uint64_t *posted, struct ubt_error *error)
     int64_t deadline = ubt_now(side->device) + STRAGGLER_NS;
     for (size_t i = 0; i < side->count; i++) {
         while (!has_all(&side->streams[i], posted[i]) && ubt_now(side->device) < deadline)
-            if (take_completions(side->device, error) < 0)
+            if (take_completions(side, error) < 0)
                 return -1;
         check_stream(&side->streams[i], posted[i]);
     }

@@ -14,8 +14,8 @@ struct side {
     struct ubt_card cards[MOST_STREAMS];
     enum phase phase;
     bool stopping;
-    int64_t phase_end_ns; /* by the real clock */
-    int64_t start_ns;     /* of the measurement, by the device's */
+    int64_t phase_end_ns;        /* by the real clock */
+    int64_t start_ns, polled_ns; /* by the device's */
     struct meter meter;
 };
 

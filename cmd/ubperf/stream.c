@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-enum { PING_PONG_DEPTH = 64, SENDS_A_COMPLETION = 16 };
+enum { PING_PONG_DEPTH = 128, SENDS_A_COMPLETION = 32 };
 #define MEASURED (UINT64_C(1) << 63)
 #define PONG_PATIENCE_NS (200 * NS_PER_MS)
 

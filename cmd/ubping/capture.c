@@ -41,13 +41,13 @@ static void take_echo(struct seen *seen, int64_t time_ns, const struct ubt_packe
     uint64_t key =
         key_of(asker, target, asks ? from : to, ubt_get(immetah, UBT_immetah_immediate_data));
     struct request *request = &seen->requests[key % OPEN_ECHOES];
-    /* soft-ub records a packet as it enters and as it leaves, so only the first sight counts. */
-    if (asks && (request->key != key || request->answered)) {
+
+    if (asks) {
         *request = (struct request){key, time_ns};
         tally->sent++;
-    } else if (!asks && request->key == key && packet->icrc == UBT_CRC_BAD) {
+    } else if (request->key == key && packet->icrc == UBT_CRC_BAD) {
         tally->corrupted++;
-    } else if (!asks && request->key == key && !request->answered) {
+    } else if (request->key == key && !request->answered) {
         request->answered = true;
         count_reply(tally, time_ns - request->time_ns);
     }

@@ -12,6 +12,9 @@
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define PLURAL(count) ((count) == 1 ? "" : "s")
 
+/* For a hot function that builds headers, whose sizes and places then become constants. */
+#define INLINES_ALL __attribute__((flatten))
+
 #define NS_PER_US INT64_C(1000)
 #define NS_PER_MS INT64_C(1000000)
 #define NS_PER_S INT64_C(1000000000)

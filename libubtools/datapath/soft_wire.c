@@ -98,7 +98,8 @@ static int receive(struct wire *base, int64_t deadline, packet_taker *take, void
          take_bytes(&reply, &header, sizeof header) && (bytes = skip_bytes(&reply, header.length));
          count++) {
         wire->now = MAX(wire->now, header.time_ns);
-        take(context, &(struct ubt_frame){bytes, header.length, header.length, UBT_FORM_PACKET});
+        take(context, &(struct ubt_frame){bytes, header.length, header.length, UBT_FORM_PACKET},
+             wire->now);
     }
     wire->now = MAX(wire->now, run.until_ns);
     return count;
@@ -123,8 +124,9 @@ static void close_wire(struct wire *base)
     free(base);
 }
 
-static void ignore(void *context, const struct ubt_frame *frame)
+static void ignore(void *context, const struct ubt_frame *frame, int64_t now)
 {
+    (void)now;
     (void)context;
     (void)frame;
 }
@@ -150,7 +152,7 @@ struct wire *open_soft_wire(struct ubt_source *source, struct ubt_error *error)
                                .fd = -1,
                                .ack_delay_ns = 2 * NS_PER_US,
                                .least_timeout_ns = 8 * NS_PER_US,
-                               .calm_timeout_ns = 50 * NS_PER_US,
+                               .calm_timeout_ns = 500 * NS_PER_US,
                                .queueing_ns = 8 * NS_PER_US,
                                .patience_ns = 60 * NS_PER_S,
                                .least_window = 32,

@@ -139,6 +139,7 @@ static void transmit(struct soft_session *session, struct parcel *parcel, struct
              *busy_until + (port->cable->delay_ns + port->cable->faults.delay_ns) * PS_PER_NS);
 }
 
+/* Only at the node where the tool is attached, so that a packet is seen once and its times hold. */
 static void record(struct soft_session *session, const uint8_t *bytes, uint32_t length,
                    int64_t time_ns, enum ubt_direction direction)
 {
@@ -178,7 +179,8 @@ static void deliver(struct soft_session *session, const struct parcel *parcel, s
     struct soft_packet header = {howmany(session->now_ps, PS_PER_NS), parcel->length};
     buffer_add(reply, &header, sizeof header);
     buffer_add(reply, parcel->bytes, parcel->length);
-    record(session, parcel->bytes, parcel->length, header.time_ns, UBT_RECEIVED);
+    if (parcel->node == session->home)
+        record(session, parcel->bytes, parcel->length, header.time_ns, UBT_RECEIVED);
 }
 
 enum { HERE = -1, NOWHERE = -2 };
@@ -270,7 +272,8 @@ static int take_in(struct soft_session *session, struct reading_head *body, stru
             ? &soft->nodes[soft->by_cna[source] - 1]
             : session->home;
     int64_t time_ps = MAX(MIN(MAX(header.time_ns, 0), LATEST_NS) * PS_PER_NS, session->now_ps);
-    record(session, bytes, header.length, time_ps / PS_PER_NS, UBT_SENT);
+    if (node == session->home)
+        record(session, bytes, header.length, time_ps / PS_PER_NS, UBT_SENT);
     return launch(session, node, bytes, header.length, time_ps)
                ? 0
                : ubt_fail(error, UBT_ERR_LIMIT, "too many packets are on their way");

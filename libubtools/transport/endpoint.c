@@ -185,7 +185,7 @@ struct channel *channel_new(struct endpoint *endpoint, const struct channel_opti
                                            .next = psn,
                                            .highest_received = psn,
                                            .recovery = psn,
-                                           .window = 2 * MERGED_ACKS,
+                                           .window = 2 * MERGED_ACKS + 8,
                                            .threshold = WINDOW,
                                            .since_asking = WINDOW,
                                            .timeout_ns = NEVER},
@@ -227,7 +227,7 @@ uint64_t channel_retransmitted(const struct channel *channel)
 }
 
 /* An operation's packets have consecutive PSNs, so a response cannot cut into a request. */
-static bool send_next(struct channel *channel)
+INLINES_ALL static bool send_next(struct channel *channel)
 {
     struct endpoint *endpoint = channel->endpoint;
     enum ubt_transport transport = channel->options.transport;
@@ -340,11 +340,11 @@ static struct channel *channel_for(struct endpoint *endpoint, const struct ubt_p
     return reliable ? accept_channel(endpoint, packet, number) : NULL;
 }
 
-static void take_frame(void *context, const struct ubt_frame *frame)
+static void take_frame(void *context, const struct ubt_frame *frame, int64_t now)
 {
     struct endpoint *endpoint = context;
     struct ubt_packet *packet = &endpoint->packet;
-    endpoint->now = endpoint->wire->clock(endpoint->wire);
+    endpoint->now = now;
     ubt_decode(packet, frame, &endpoint->decoding);
     if (packet->icrc != UBT_CRC_GOOD || packet->malformed || packet->compact ||
         !packet->headers.tph ||

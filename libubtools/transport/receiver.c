@@ -68,7 +68,7 @@ void take_rtp_data(struct channel *channel, const struct ubt_packet *packet)
         return;
     }
     bool at_once = is_news || ubt_get(packet->headers.tph, UBT_rtph_a) ||
-                   ++receiver->unacknowledged >= 2 * MERGED_ACKS;
+                   ++receiver->unacknowledged > MERGED_ACKS + 1;
     receiver->ack_ns =
         MIN(receiver->ack_ns, now + (at_once ? 0 : channel->endpoint->wire->ack_delay_ns));
     if (ahead && !is_duplicate)

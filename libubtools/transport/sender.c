@@ -1,8 +1,6 @@
 /* RTP's sending side (6.4): the window, timers and retransmission. */
 #include "transport/state.h"
 
-#include <math.h>
-
 #define FIRST_TIMEOUT_NS (128 * NS_PER_MS)
 #define LONGEST_TIMEOUT_NS (500 * NS_PER_MS)
 
@@ -33,7 +31,7 @@ static void start_timer(struct channel *channel)
 
 static double largest_window(const struct channel *channel)
 {
-    return fmin(WINDOW, channel->endpoint->wire->window_bytes / (channel->options.mtu + 512.0));
+    return MIN(WINDOW, channel->endpoint->wire->window_bytes / (channel->options.mtu + 512.0));
 }
 
 bool sender_has_room(struct channel *channel)
@@ -41,7 +39,7 @@ bool sender_has_room(struct channel *channel)
     struct sender *sender = &channel->sender;
     if (!sender->slots && !(sender->slots = calloc(WINDOW, sizeof *sender->slots)))
         return !ubt_fail_memory(&channel->endpoint->wire->error);
-    sender->window = fmin(sender->window, largest_window(channel));
+    sender->window = MIN(sender->window, largest_window(channel));
     sender->is_limited = sender->in_flight >= sender->window;
     return !sender->is_limited && !sender->lost_count && sender->next - sender->oldest < WINDOW &&
            channel->endpoint->in_use < MOST_FOR_DATA;
@@ -64,7 +62,8 @@ void send_reliably(struct channel *channel, struct draft *draft)
 {
     struct sender *sender = &channel->sender;
     bool asks = draft->urgent ||
-                ++sender->since_asking >= fmin(fmax(sender->window / 4, 2), 2 * MERGED_ACKS);
+                (++sender->since_asking >= MIN(MAX(sender->window / 4, 2), MERGED_ACKS) &&
+                 (sender->in_flight >= sender->window / 2 || sender->since_asking > MERGED_ACKS));
     sender->since_asking *= !asks;
     ubt_set(draft->tph, UBT_rtph_tp_opcode, UBT_TP_DATA);
     ubt_set(draft->tph, UBT_rtph_last, draft->last);
@@ -87,7 +86,7 @@ static void yield(struct channel *channel, double share)
         return;
     sender->recovery = sender->next;
     sender->window = sender->threshold =
-        fmax(sender->window * share, channel->endpoint->wire->least_window);
+        MAX(sender->window * share, channel->endpoint->wire->least_window);
 }
 
 static void mark_lost(struct channel *channel, struct slot *slot)

@@ -11,7 +11,7 @@ enum {
     WINDOW = 2048,       /* packets */
     OPEN_SEGMENTS = 512, /* of transactions, on a channel */
     SEGMENT_BYTES = 65536,
-    MERGED_ACKS = 16,
+    MERGED_ACKS = 32,
     RNR_TIMER = 6, /* 2 us times 2 to this power */
     /* Buffers of an endpoint in all, by what may still take one. */
     MOST_FOR_HOLDING = 8192,
@@ -181,7 +181,12 @@ static inline bool is_datagram(const struct channel *channel)
 
 static inline const uint8_t *header_in(const struct ubt_packet *packet, enum ubt_header_id header)
 {
-    return ubt_layer_bytes(packet, ubt_find_layer(packet, header));
+    /* Transaction headers come last, and those of a packet that is not malformed are whole. */
+    for (const struct ubt_layer *layer = packet->layers + packet->layer_count;
+         layer-- != packet->layers && packet->data + layer->offset != packet->headers.tah;)
+        if (layer->header == header)
+            return packet->data + layer->offset;
+    return NULL;
 }
 
 /* A field of a header that may be absent, and then is 0. */

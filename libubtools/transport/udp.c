@@ -26,7 +26,8 @@ enum {
 
 struct udp_wire {
     struct wire base;
-    bool sleeps, busy;
+    bool sleeps;
+    unsigned streak; /* of looks that found a packet */
     size_t ip_size;
     int fds[LANES];
     uint16_t ports[LANES];
@@ -77,8 +78,8 @@ static int open_socket(const struct ubt_address *local, uint16_t *port, int rece
     return -1;
 }
 
-static void head(struct wire *base, struct ubt_builder *builder, struct outgoing *packet,
-                 const struct route *route, bool compact)
+INLINES_ALL static void head(struct wire *base, struct ubt_builder *builder,
+                             struct outgoing *packet, const struct route *route, bool compact)
 {
     (void)compact;
     struct udp_wire *wire = own(base);
@@ -95,7 +96,14 @@ static void flush(struct wire *base)
 {
     struct udp_wire *wire = own(base);
     for (unsigned done = 0; done < wire->queued;) {
-        int sent = sendmmsg(wire->fds[wire->queued_lane], wire->out + done, wire->queued - done, 0);
+        const struct msghdr *first = &wire->out[done].msg_hdr;
+        int fd = wire->fds[wire->queued_lane];
+        /* For a lone packet, the plain calls are quicker. */
+        int sent = done + 1 < wire->queued ? sendmmsg(fd, wire->out + done, wire->queued - done, 0)
+                   : sendto(fd, first->msg_iov->iov_base, first->msg_iov->iov_len, 0,
+                            first->msg_name, first->msg_namelen) < 0
+                       ? -1
+                       : 1;
         if (sent < 0 && errno == EMSGSIZE)
             ubt_fail(&base->error, UBT_ERR_LIMIT,
                      "the path's MTU is too small for an IP packet of %zu bytes",
@@ -121,7 +129,8 @@ static void send_packet(struct wire *base, const struct outgoing *packet)
 }
 
 /* A socket hides the IP and UDP headers, which the ICRC covers, so they are put back. */
-static void pass_on(struct udp_wire *wire, size_t index, packet_taker *take, void *context)
+INLINES_ALL static void pass_on(struct udp_wire *wire, size_t index, packet_taker *take,
+                                void *context)
 {
     struct ubt_address peer = address_of_socket(&wire->from[index]);
     size_t outer = wire->ip_size + UBT_SIZE_udp;
@@ -134,14 +143,23 @@ static void pass_on(struct udp_wire *wire, size_t index, packet_taker *take, voi
         UBT_udp_dstport, wire->base.port);
     builder.length = length;
     if (ubt_build_finish(&builder))
-        take(context, &(struct ubt_frame){start, length, length, UBT_FORM_IP});
+        take(context, &(struct ubt_frame){start, length, length, UBT_FORM_IP}, wire->heard_ns);
 }
 
-static int take_waiting(struct udp_wire *wire, packet_taker *take, void *context)
+/* A batch costs one more look into an empty socket, which a lone packet should not wait for. */
+static int take_waiting(struct udp_wire *wire, int64_t now, packet_taker *take, void *context)
 {
-    /* A batch costs one more look into an empty socket, which a lone packet should not wait for. */
-    int count = recvmmsg(wire->fds[0], wire->in, wire->busy ? BATCH : 1, MSG_DONTWAIT, NULL);
-    wire->busy = count > 0;
+    int count;
+    if (wire->streak > 1) {
+        count = recvmmsg(wire->fds[0], wire->in, BATCH, MSG_DONTWAIT, NULL);
+    } else {
+        ssize_t size = recvfrom(wire->fds[0], wire->in_parts->iov_base, wire->in_parts->iov_len,
+                                MSG_DONTWAIT, &wire->from->any, &(socklen_t){sizeof *wire->from});
+        wire->in->msg_len = (unsigned)size;
+        count = size >= 0;
+    }
+    wire->streak = count > 0 ? MIN(wire->streak + 1, 2) : 0;
+    wire->heard_ns = count > 0 ? now : wire->heard_ns;
     for (int i = 0; i < count; i++)
         pass_on(wire, (size_t)i, take, context);
     return MAX(count, 0);
@@ -152,10 +170,8 @@ static int receive(struct wire *base, int64_t deadline, packet_taker *take, void
 {
     struct udp_wire *wire = own(base);
     for (;;) {
-        int count = take_waiting(wire, take, context);
         int64_t now = clock_ns(CLOCK_MONOTONIC);
-        if (count)
-            wire->heard_ns = now;
+        int count = take_waiting(wire, now, take, context);
         if (count || now >= deadline)
             return count;
         if (wire->sleeps || now - wire->heard_ns > YIELD_NS) {

@@ -21,7 +21,7 @@ struct outgoing {
     uint8_t bytes[PACKET_BYTES];
 };
 
-typedef void packet_taker(void *context, const struct ubt_frame *frame);
+typedef void packet_taker(void *context, const struct ubt_frame *frame, int64_t now);
 
 struct wire {
     /* Appends the headers that come before the transport's. */

@@ -44,7 +44,7 @@ struct ubt_device *ubt_device_open(const struct ubt_device_options *options,
 /* Its queues must be closed first. */
 void ubt_device_close(struct ubt_device *device);
 const struct ubt_device_facts *ubt_device_facts(const struct ubt_device *device);
-/* In nanoseconds; simulated on soft-ub. */
+/* In nanoseconds: CLOCK_MONOTONIC, or simulated on soft-ub. */
 int64_t ubt_now(struct ubt_device *device);
 
 struct ubt_queue_options {
