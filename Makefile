@@ -27,6 +27,7 @@ MAKEFLAGS += -j$(shell nproc)
 endif
 
 include mk/build.mk
+include mk/urma.mk
 include mk/check.mk
 include mk/install.mk
 

@@ -5,7 +5,7 @@ import shutil
 import statistics
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,10 +42,19 @@ def measure(command: Command, stdin: IO[bytes] | None = None) -> Usage:
     return Usage(time.perf_counter() - start, usage.ru_maxrss / 1024)
 
 
+def output(command: Command) -> str:
+    return subprocess.check_output(words(command), text=True)
+
+
+def in_turns(rounds: int, *measures: Callable[[], float]) -> list[float]:
+    """The median of each. They take turns, so that a busy machine slows all alike."""
+    figures = [[each() for each in measures] for _ in range(rounds)]
+    return [statistics.median(column) for column in zip(*figures)]
+
+
 def race(ours: Command, peer: Command, rounds: int) -> tuple[float, float]:
-    """Median seconds of each. They take turns, so that a busy machine slows both alike."""
-    times = [(measure(ours).seconds, measure(peer).seconds) for _ in range(rounds)]
-    return statistics.median(t[0] for t in times), statistics.median(t[1] for t in times)
+    own, other = in_turns(rounds, lambda: measure(ours).seconds, lambda: measure(peer).seconds)
+    return own, other
 
 
 @contextmanager

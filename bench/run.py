@@ -7,10 +7,11 @@ from pathlib import Path
 
 import captures
 import fabrics
+import urma
 import wires
 from harness import Bench
 
-PARTS = {"captures": captures.run, "fabrics": fabrics.run, "wires": wires.run}
+PARTS = {"captures": captures.run, "fabrics": fabrics.run, "wires": wires.run, "urma": urma.run}
 
 
 def main() -> int:

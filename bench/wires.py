@@ -2,19 +2,12 @@
 
 import json
 import re
-import statistics
-import subprocess
-from collections.abc import Callable
 from typing import Any
 
-from harness import Bench, Command, running, words
+from harness import Bench, in_turns, output, running
 
 HOST = "127.0.0.1"
 ROUNDS = 7
-
-
-def output(command: Command) -> str:
-    return subprocess.check_output(words(command), text=True)
 
 
 def ubperf(*options: str) -> Any:
@@ -38,20 +31,18 @@ def iperf3_gbps(*options: str) -> float:
     return float(end["sum_received"]["bits_per_second"]) / 1e9
 
 
-def in_turns(*measures: Callable[[], float]) -> list[float]:
-    rounds = [[measure() for measure in measures] for _ in range(ROUNDS)]
-    return [statistics.median(figures) for figures in zip(*rounds)]
-
-
 def run(bench: Bench) -> None:
     if not bench.has("sockperf", "iperf3"):
         return
     ours, peer = in_turns(
-        lambda: ubperf("--op", "send", "--latency", "-s", "64")["rtt_ns"]["p50"] / 1e3, sockperf_us
+        ROUNDS,
+        lambda: ubperf("--op", "send", "--latency", "-s", "64")["rtt_ns"]["p50"] / 1e3,
+        sockperf_us,
     )
     figures = f"{ours:.2f} us beside sockperf's {peer:.2f} us, {ours / peer:.2f}x"
     bench.report("64-byte send, median round trip", figures, ours <= 1.3 * peer, "at most 1.3x")
     ours, udp, tcp = in_turns(
+        ROUNDS,
         lambda: ubperf("-s", "64K", "--mtu", "4096")["bits_per_second"] / 1e9,
         lambda: iperf3_gbps("-u", "-b", "0", "-l", "4096"),
         iperf3_gbps,

@@ -7,6 +7,7 @@ PKG_CONFIG ?= pkg-config
 OPTIMISE := -O3 $(if $(findstring clang,$(shell $(CC) --version)),,-flto=auto -ffat-lto-objects)
 CFLAGS ?= $(OPTIMISE) -g
 V ?=
+comma := ,
 Q := $(if $(V),,@)
 say = $(if $(V),,@printf '  %-4s %s\n' $(1) $@)
 
@@ -31,7 +32,7 @@ objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 
 LIBRARY := $(BUILD)/lib/$(SONAME)
 LIBRARY_OBJECTS := $(call objects_of,libubtools/*/*.c)
-LIBRARY_LIBS := $(call libs_of,$(LIBRARY_PACKAGES)) -lcsv -lm
+LIBRARY_LIBS := $(call libs_of,$(LIBRARY_PACKAGES)) -lcsv -lm -pthread
 ARCHIVE := $(BUILD)/obj/libubtools.a
 COMMON := $(BUILD)/obj/common.a
 PROGRAM_LIBS := $(call libs_of,$(PROGRAM_PACKAGES)) -lcsv -lm

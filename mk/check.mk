@@ -8,7 +8,7 @@ FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 MOCKS := $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/mocks/*.c))
 TEST_SUPPORT := $(BUILD)/obj/support.a
 C_FILES := $(wildcard libubtools/*/*.[ch] libubtools/include/*/*.h cmd/*/*.[ch] dissector/*.[ch] \
-	examples/*.c tests/*/*.[ch] bench/*.c)
+	urma/*.h urma/*/*.[ch] examples/*.c tests/*/*.[ch] bench/*.c)
 SHELL_FILES := .ci/run dissector/soft-ub-extcap $(wildcard scripts/*)
 
 .PHONY: check test-programs sanitized fuzz fuzzers lint format
@@ -36,7 +36,7 @@ sanitized:
 
 # ONLY=word runs the tests whose file has that word in its name.
 check: test-programs sanitized
-	@$(PYTHON) tests/run.py $(if $(ONLY),--only $(ONLY)) $(BUILD) $(BUILD)/sanitized
+	@URMA_PREFIX=$(URMA_PREFIX) $(PYTHON) tests/run.py $(if $(ONLY),--only $(ONLY)) $(BUILD) $(BUILD)/sanitized
 
 fuzzers: $(FUZZERS)
 fuzz:
@@ -47,11 +47,12 @@ fuzz:
 $(BUILD)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES))
 	$(call say,TIDY)
 	@mkdir -p $(@D)
-	$(Q)clang-tidy --quiet $< -- $(LANGUAGE) $(PLUGIN_CFLAGS) -Itests >$@.log 2>&1 || \
+	$(Q)clang-tidy --quiet $< -- $(LANGUAGE) $(PLUGIN_CFLAGS) $(URMA_CFLAGS) -Itests >$@.log 2>&1 || \
 		{ cat $@.log; exit 1; }
 	@touch $@
 
-lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
+lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter-out urma/%,$(filter %.c,$(C_FILES))) \
+	$(or $(URMA_SOURCES),urma/preload/paths.c))
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
 	$(Q)shellcheck $(SHELL_FILES)
 	$(Q)mandoc -T lint -W warning man/*
@@ -71,4 +72,4 @@ $(BENCH_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(ARCHIVE)
 
 .PHONY: bench
 bench: all $(BENCH_PROGRAMS)
-	@$(PYTHON) bench/run.py $(BUILD) $(ONLY)
+	@URMA_PREFIX=$(URMA_PREFIX) $(PYTHON) bench/run.py $(BUILD) $(ONLY)

@@ -16,9 +16,39 @@ struct source_option_table device_options(struct end_settings *settings)
         {"device", 'd', "NAME", "the URMA device of -S hw, if there are several",
          .text = &settings->device},
         {"eid", 0, "EID", "and its EID, by address or index", .text = &settings->eid},
+        {"devices", 0, NULL, "list the URMA devices and their EIDs",
+         .flag = &settings->lists_devices},
         {"events", 0, NULL, "sleep until something completes, and do not spin",
          .flag = &settings->events},
     }};
+}
+
+static void add_device(void *context, const char *device, uint32_t eid_index,
+                       const struct ubt_address *eid)
+{
+    json_object *item = append(context, json_object_new_object());
+    put_foreign_text(item, "device", device);
+    put_count(item, "eid_index", eid_index);
+    put_text(item, "eid", address_text(eid).text);
+}
+
+int list_devices(const struct end_settings *settings)
+{
+    static const struct column columns[] = {
+        {"device", "DEVICE"}, {"eid_index", "INDEX"}, {"eid", "EID"}, {0}};
+    json_object *devices = json_object_new_array();
+    struct ubt_error error = {.message = "liburma finds no device that has an EID"};
+    struct output out;
+    bool found = ubt_list_devices(add_device, devices, &error) == 0 && length_of(devices);
+    if (found) {
+        output_begin(&out, stdout, settings->source.json ? OUTPUT_JSON : OUTPUT_TEXT);
+        output_table(&out, "devices", NULL, columns);
+        for (size_t i = 0; i < length_of(devices); i++)
+            output_item(&out, json_object_get(json_object_array_get_idx(devices, i)));
+        output_end(&out);
+    }
+    json_object_put(devices);
+    return found ? EXIT_FINE : fail_with(&error);
 }
 
 bool resolve_host(const char *name, enum ubt_family family, struct ubt_address *address)

@@ -10,10 +10,13 @@ struct end_settings {
     struct source_settings source;
     uint64_t port;
     const char *device, *eid;
-    bool events;
+    bool events, lists_devices;
 };
 
 struct source_option_table device_options(struct end_settings *settings);
+
+/* For --devices. Returns the exit status. */
+int list_devices(const struct end_settings *settings);
 
 /* Starts as all zero. */
 struct ends {

@@ -171,6 +171,8 @@ static const struct command commands[] = {
     {"load", "PATTERN", "Make the fabric look busy.", 1, 1, run_load},
     {"mount", "DIR", "Serve a running fabric as Linux would, under DIR/sys/bus/ub.", 1, 1,
      run_mount},
+    {"exec", "COMMAND [ARGUMENT...]", "Run a URMA program with a software device.", 1,
+     CLI_ANY_NUMBER, run_exec},
     {0},
 };
 

@@ -19,6 +19,7 @@ bool parse(struct context *context, const struct cli_option *options, const char
 /* To the running daemon. Complains if it fails. */
 struct ubt_source *connect_to_daemon(struct context *context, const char *from);
 
+int run_exec(void *data, int argc, char **argv);
 int run_mount(void *data, int argc, char **argv);
 
 #endif

@@ -8,7 +8,7 @@
 #include <poll.h>
 #include <unistd.h>
 
-enum { LONGEST_LINE = 1 << 20, CHUNK = 1 << 16, BACKLOG = 64 };
+enum { LONGEST_LINE = 2 << 20, CHUNK = 1 << 16, BACKLOG = 64 };
 
 static int fail_at(int fd, const struct ubt_address *address, uint16_t port, const char *hint,
                    struct ubt_error *error)

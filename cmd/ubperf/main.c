@@ -136,6 +136,8 @@ static int listen_for_clients(struct settings *settings, struct ends *ends, cons
 static int run(struct settings *settings, struct ends *ends, const char *target, const char *listen)
 {
     enum ubt_carriage carriage = ubt_carriage_of(source_name(&settings->ends.source));
+    if (settings->ends.lists_devices)
+        return list_devices(&settings->ends);
     if (listen && (target || carriage == UBT_BY_FABRIC || carriage == UBT_RECORDED))
         return cli_misuse(
             "ubperf", target ? "--listen takes no TARGET; write --listen=IP"
@@ -180,7 +182,7 @@ int main(int argc, char **argv)
          "of each (64K, or 64 with --latency); A,B is a list, and A:B doubles", .text = &sizes},
         {"time", 't', "SECONDS", "for each size (1)", .duration = &test->duration_ns, .least = 1},
         {"count", 'n', "N", "operations for each size and flow", .number = &test->count, .least = 1,
-         .most = UINT64_C(1) << 48},
+         .most = UINT64_C(1) << 47},
         {"warmup", 0, "SECONDS", "before measuring (a tenth of the time)",
          .duration = &test->warmup_ns},
         {"depth", 0, "N", "operations open at once (up to 128)", .number = &test->depth, .least = 1,

@@ -18,19 +18,22 @@ enum { VERSION = 1 };
     X(latency, 1)                                                                                  \
     X(both_directions, 1)                                                                          \
     X(spray, 1)                                                                                    \
-    X(verify, 1) X(under_load, 1) X(size, LARGEST_MESSAGE) X(depth, UBT_MOST_DEPTH)                \
-        X(flows, MOST_FLOWS) X(mtu, UINT16_MAX) X(count, LARGE) X(warmup_count, LARGE)             \
-            X(duration_ns, LARGE) X(warmup_ns, LARGE) X(key, UINT64_MAX)
+    X(verify, 1)                                                                                   \
+    X(under_load, 1)                                                                               \
+    X(size, LARGEST_MESSAGE)                                                                       \
+    X(depth, UBT_MOST_DEPTH)                                                                       \
+    X(flows, MOST_FLOWS) X(mtu, UINT16_MAX) X(count, LARGE) X(warmup_count, LARGE)                 \
+        X(duration_ns, LARGE) X(warmup_ns, LARGE) X(key, UINT64_MAX)
 #define CARD_MEMBERS(X)                                                                            \
     X(uasid, UINT32_MAX)                                                                           \
     X(jetty, UINT32_MAX)                                                                           \
     X(jetty_token, UINT32_MAX)                                                                     \
-    X(jetty_flags, UINT32_MAX)                                                                     \
+                                                                                                   \
     X(channel, UINT32_MAX)                                                                         \
     X(first_psn, UINT32_MAX)                                                                       \
     X(mtu, UINT32_MAX)                                                                             \
-    X(base, UINT64_MAX) X(size, UINT64_MAX) X(token_id, UINT32_MAX) X(token, UINT32_MAX)           \
-        X(segment_flags, UINT32_MAX)
+    X(base, UINT64_MAX) X(size, UINT64_MAX) X(token_id, UINT32_MAX) X(token, UINT32_MAX)
+
 #define TALLY_MEMBERS(X)                                                                           \
     X(operations, LARGE)                                                                           \
     X(elapsed_ns, LARGE)                                                                           \

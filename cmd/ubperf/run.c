@@ -62,7 +62,8 @@ static int listen_to_peer(struct talk *talk, struct ubt_error *error)
                     !(talk->heard_done && talk->said_done) &&
                     (heard = hear(talk->control, &message, error)) > 0;
          i++) {
-        talk->side->stopping |= json_object_object_get(message, "stop") != NULL;
+        if (json_object_object_get(message, "stop"))
+            talk->side->stopping = talk->said_stop = true;
         talk->heard_done |= read_posted(message, talk->peer_posted, talk->side->count);
         talk->heard_failure = get_text(message, "failure");
         take_failure(talk->side, get_text(message, "failure"));

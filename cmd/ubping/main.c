@@ -78,6 +78,8 @@ int main(int argc, char **argv)
     struct cli_operands operands;
     if (!cli_parse(&program, argc, argv, &operands))
         return finish_stdout(operands.status, EXIT_TROUBLE);
+    if (settings.ends.lists_devices)
+        return finish_stdout(list_devices(&settings.ends), EXIT_TROUBLE);
     const char *target = operands.count ? operands.values[0] : NULL;
     enum ubt_carriage carriage = ubt_carriage_of(source_name(&settings.ends.source));
     const char *misuse = find_misuse(carriage, target, all, hops, listens);

@@ -15,6 +15,15 @@
 /* For a hot function that builds headers, whose sizes and places then become constants. */
 #define INLINES_ALL __attribute__((flatten))
 
+/* Takes an item out of a list that is linked by `next`. */
+#define UNLINK(list, item)                                                                         \
+    for (__typeof__(item) *link_ = &(list); *link_; link_ = &(*link_)->next) {                     \
+        if (*link_ == (item)) {                                                                    \
+            *link_ = (item)->next;                                                                 \
+            break;                                                                                 \
+        }                                                                                          \
+    }
+
 #define NS_PER_US INT64_C(1000)
 #define NS_PER_MS INT64_C(1000000)
 #define NS_PER_S INT64_C(1000000000)

@@ -7,15 +7,19 @@
 #include <limits.h>
 #include <unistd.h>
 
-/* It lies beside this library, since liburma's ABI ties it to the host that built it. */
-static struct ubt_device *open_hardware_device(const struct ubt_device_options *options,
-                                               struct ubt_error *error)
+/* Beside this library, wherever that is installed. */
+void ubt_module_path(const char *name, char *path, size_t size)
 {
     static const char anchor;
-    char path[PATH_MAX];
     Dl_info own;
     const char *library = dladdr(&anchor, &own) ? own.dli_fname : "";
-    snprintf(path, sizeof path, "%.*subtools/urma.so", (int)(basename(library) - library), library);
+    snprintf(path, size, "%.*subtools/%s", (int)(basename(library) - library), library, name);
+}
+
+static void *find_in_module(const char *name, struct ubt_error *error)
+{
+    char path[PATH_MAX];
+    ubt_module_path("urma.so", path, sizeof path);
     if (access(path, F_OK) < 0) {
         ubt_fail(error, UBT_ERR_UNSUPPORTED,
                  "-S hw needs the URMA module: install UMDK's liburma and its headers "
@@ -24,15 +28,22 @@ static struct ubt_device *open_hardware_device(const struct ubt_device_options *
         return NULL;
     }
     void *module = dlopen(path, RTLD_NOW | RTLD_NODELETE);
-    void *symbol = module ? dlsym(module, "ubt_open_urma_device") : NULL;
-    device_opener *opener;
-    memcpy(&opener, &symbol, sizeof opener);
+    void *symbol = module ? dlsym(module, name) : NULL;
     if (!symbol)
         ubt_fail(error, UBT_ERR_UNSUPPORTED,
                  "the URMA module cannot be loaded; is umdk-urma-lib installed? %s", dlerror());
     if (module)
         dlclose(module);
-    return symbol ? opener(options, error) : NULL;
+    return symbol;
+}
+
+#define IN_MODULE(function, error)                                                                 \
+    (__extension__(__typeof__(&(function))) find_in_module(#function, error))
+
+int ubt_list_devices(ubt_device_visitor *visit, void *context, struct ubt_error *error)
+{
+    __typeof__(ubt_list_devices) *list = IN_MODULE(ubt_list_urma_devices, error);
+    return list ? list(visit, context, error) : -1;
 }
 
 enum ubt_carriage ubt_carriage_of(const char *name)
@@ -48,7 +59,9 @@ struct ubt_device *ubt_device_open(const struct ubt_device_options *options,
                                    struct ubt_error *error)
 {
     bool is_hardware = !options->fabric && ubt_carriage_of(options->name) == UBT_BY_URMA;
-    return (is_hardware ? open_hardware_device : open_software_device)(options, error);
+    device_opener *opener =
+        is_hardware ? IN_MODULE(ubt_open_urma_device, error) : open_software_device;
+    return opener ? opener(options, error) : NULL;
 }
 
 void ubt_device_close(struct ubt_device *device)

@@ -33,7 +33,10 @@ struct ubt_queue {
 
 typedef struct ubt_device *device_opener(const struct ubt_device_options *options,
                                          struct ubt_error *error);
-device_opener open_software_device, ubt_open_urma_device;
+device_opener open_software_device;
+/* What the module exports. */
+__attribute__((visibility("default"))) device_opener ubt_open_urma_device;
+__attribute__((visibility("default"))) __typeof__(ubt_list_devices) ubt_list_urma_devices;
 
 struct wire;
 struct wire *open_soft_wire(struct ubt_source *source, struct ubt_error *error);

@@ -13,14 +13,6 @@ enum {
     DEFAULT_UPI = 0x7fff
 };
 
-#define UNLINK(list, item)                                                                         \
-    for (__typeof__(item) *link_ = &(list); *link_; link_ = &(*link_)->next) {                     \
-        if (*link_ == (item)) {                                                                    \
-            *link_ = (item)->next;                                                                 \
-            break;                                                                                 \
-        }                                                                                          \
-    }
-
 struct endpoint *endpoint_new(struct wire *wire, const struct endpoint_options *options)
 {
     struct endpoint *endpoint = calloc(1, sizeof *endpoint);
@@ -221,6 +213,11 @@ void channel_free(struct channel *channel)
     free(channel);
 }
 
+uint32_t channel_backlog(const struct channel *channel)
+{
+    return channel->initiator.backlog;
+}
+
 uint64_t channel_retransmitted(const struct channel *channel)
 {
     return channel->sender.retransmitted;
@@ -284,6 +281,15 @@ int64_t endpoint_transmit(struct endpoint *endpoint)
     endpoint->wire->flush(endpoint->wire);
     reclaim(endpoint);
     return due;
+}
+
+void endpoint_say_goodbye(struct endpoint *endpoint)
+{
+    for (struct channel *channel = endpoint->channels; channel; channel = channel->next) {
+        channel->target.due_ns = 0;
+        channel->receiver.ack_ns = channel->receiver.ack_ns == NEVER ? NEVER : 0;
+    }
+    endpoint_transmit(endpoint);
 }
 
 void deliver(struct channel *channel, const struct ubt_packet *packet)

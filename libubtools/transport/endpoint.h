@@ -35,6 +35,8 @@ void endpoint_free(struct endpoint *endpoint);
 int64_t endpoint_transmit(struct endpoint *endpoint);
 /* As the wire's receive. Call endpoint_transmit() after it. */
 int endpoint_receive(struct endpoint *endpoint, int64_t deadline);
+/* Sends at once the acknowledgements that were being held back. */
+void endpoint_say_goodbye(struct endpoint *endpoint);
 /* Unforeseeable on a real wire. */
 uint32_t endpoint_random(struct endpoint *endpoint);
 
@@ -102,6 +104,8 @@ struct channel *channel_new(struct endpoint *endpoint, const struct channel_opti
 void channel_abort(struct channel *channel);
 /* Open work is dropped. */
 void channel_free(struct channel *channel);
+/* Requests that have not ended. */
+uint32_t channel_backlog(const struct channel *channel);
 uint64_t channel_retransmitted(const struct channel *channel);
 
 struct request {

@@ -31,6 +31,7 @@ int post_request(struct channel *channel, const struct request *request, struct 
         work->request.bytes = memcpy(work->copy, request->bytes, request->length);
     *(initiator->first ? &initiator->last->next : &initiator->first) = work;
     initiator->last = work;
+    initiator->backlog++;
     initiator->unissued = initiator->unissued ? initiator->unissued : work;
     if (channel->failed)
         end_all_work(channel, UBT_FLUSHED);
@@ -41,6 +42,7 @@ static void end_first(struct channel *channel, unsigned outcome, bool tell)
 {
     struct work *work = channel->initiator.first;
     channel->initiator.first = work->next;
+    channel->initiator.backlog--;
     if (tell)
         end_work(
             channel->endpoint, channel->options.jetty,

@@ -83,7 +83,7 @@ struct initiator {
         bool refused, retried;
     } * parts; /* segments of transactions, by TASSN */
     uint16_t oldest, next, tassn, works;
-    uint32_t awaited, refused_count;
+    uint32_t backlog, awaited, refused_count;
     bool retrying;
     struct part *sending; /* that of `tassn`, until its last packet has gone */
     uint32_t sent;

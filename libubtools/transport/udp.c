@@ -258,7 +258,7 @@ static int take_address(struct udp_wire *wire, const struct ubt_address *toward,
         if (errno == EADDRINUSE)
             return ubt_fail(error, UBT_ERR_INVALID,
                             "UDP port %u of %s is in use, and has only one owner; give another "
-                            "address with -S uboe:IP, or another --port",
+                            "address, or another --port",
                             wire->base.port, address_text(local).text);
         return errno == EADDRNOTAVAIL
                    ? ubt_fail(error, UBT_ERR_INVALID, "%s is no address of this host",

@@ -207,7 +207,7 @@ class Listener(Uboe):
         test = dict.fromkeys(numbers.split(), 0) | dict.fromkeys(
             "size depth flows count both_directions".split(), 1
         )
-        numbers = "uasid jetty jetty_token jetty_flags channel first_psn mtu base size token_id token segment_flags"
+        numbers = "uasid jetty jetty_token channel first_psn mtu base size token_id token"
         for address, answer in ("192.0.2.1", "cards"), ("192.0.2.77", "refused"):
             card = {
                 "address": address,

@@ -7,7 +7,7 @@
 
 #include <ubtools/source.h>
 
-enum { UBT_ECHO_JETTY = 5, UBT_LARGEST_ECHO = 4096, UBT_MOST_DEPTH = 4096, UBT_CARD_TAIL = 2048 };
+enum { UBT_ECHO_JETTY = 5, UBT_LARGEST_ECHO = 4096, UBT_MOST_DEPTH = 4096, UBT_CARD_TAIL = 4096 };
 
 /* The last is for what needs no answer: CTP where the wire has it, and else UTP. */
 enum ubt_transport { UBT_RTP, UBT_CTP, UBT_UTP, UBT_DATAGRAM };
@@ -39,6 +39,13 @@ struct ubt_device_facts {
     double line_rate; /* bits a second; NAN if unknown */
 };
 
+/* Tells of each EID of each URMA device. */
+typedef void ubt_device_visitor(void *context, const char *device, uint32_t eid_index,
+                                const struct ubt_address *eid);
+int ubt_list_devices(ubt_device_visitor *visit, void *context, struct ubt_error *error);
+/* Where an optional part of the library lies, if it was built. */
+void ubt_module_path(const char *name, char *path, size_t size);
+
 struct ubt_device *ubt_device_open(const struct ubt_device_options *options,
                                    struct ubt_error *error);
 /* Its queues must be closed first. */
@@ -63,10 +70,10 @@ struct ubt_queue_options {
 
 struct ubt_card {
     struct ubt_address address;
-    uint32_t uasid, jetty, jetty_token, jetty_flags;
+    uint32_t uasid, jetty, jetty_token;
     uint32_t channel, first_psn, mtu;
     uint64_t base, size;
-    uint32_t token_id, token, segment_flags;
+    uint32_t token_id, token;
     /* What a bonding device adds to a jetty's and a segment's description. */
     uint32_t tail_sizes[2];
     uint8_t tails[2][UBT_CARD_TAIL];
@@ -88,7 +95,7 @@ enum ubt_op { UBT_WRITE, UBT_READ, UBT_SEND, UBT_FETCH_ADD };
 
 struct ubt_work {
     enum ubt_op op;
-    uint64_t id;
+    uint64_t id;          /* of 48 bits */
     size_t local, remote; /* offsets in the two memories */
     uint32_t length;
     uint64_t immediate;

@@ -1,0 +1,194 @@
+/* Finding and opening a URMA device. */
+#include "urma/module/module.h"
+
+#include <ubtools/parse.h>
+
+#include "base/sockets.h"
+#include "base/util.h"
+#include "datapath/soft_device.h"
+
+#include <math.h>
+#include <stdio.h>
+
+enum { MOST_COMPLETIONS = 1 << 18 };
+
+int fail_in_urma(struct ubt_error *error, const char *call, int status)
+{
+    return ubt_fail(error, status == EPERM || status == EACCES ? UBT_ERR_PERMISSION : UBT_ERR_IO,
+                    "%s: %s", call,
+                    status > 0 && status != URMA_FAIL
+                        ? strerror(status)
+                        : "liburma gives no reason; the system log may");
+}
+
+/* Returns whether liburma is ours to end. */
+static int begin_liburma(struct ubt_error *error)
+{
+    urma_status_t status = urma_init(&(urma_init_attr_t){0});
+    return status == URMA_SUCCESS  ? 1
+           : status == URMA_EEXIST ? 0
+                                   : ubt_fail(error, UBT_ERR_NOT_FOUND,
+                                              "liburma has no provider that it can load. Without "
+                                              "hardware, try 'soft-ub exec', or -S uboe");
+}
+
+struct place {
+    urma_device_t *device;
+    uint32_t index;
+    struct ubt_address eid;
+};
+
+static void visit_places(void (*visit)(void *context, const struct place *place), void *context)
+{
+    int count = 0;
+    urma_device_t **devices = urma_get_device_list(&count);
+    for (int i = 0; devices && i < count; i++) {
+        uint32_t eid_count = 0;
+        urma_eid_info_t *eids = urma_get_eid_list(devices[i], &eid_count);
+        for (uint32_t k = 0; eids && k < eid_count; k++)
+            visit(context,
+                  &(struct place){devices[i], eids[k].eid_index, address_of_eid(&eids[k].eid)});
+        if (eids)
+            urma_free_eid_list(eids);
+    }
+    if (devices)
+        urma_free_device_list(devices);
+}
+
+struct listing {
+    ubt_device_visitor *visit;
+    void *context;
+};
+
+static void list_place(void *context, const struct place *place)
+{
+    const struct listing *listing = context;
+    listing->visit(listing->context, place->device->name, place->index, &place->eid);
+}
+
+int ubt_list_urma_devices(ubt_device_visitor *visit, void *context, struct ubt_error *error)
+{
+    int began = begin_liburma(error);
+    if (began >= 0)
+        visit_places(list_place, &(struct listing){visit, context});
+    if (began > 0)
+        urma_uninit();
+    return MIN(began, 0);
+}
+
+struct choice {
+    const struct ubt_device_options *options;
+    struct place first;
+    bool is_ambiguous;
+    const urma_device_t *latest;
+    struct ubt_text names;
+};
+
+static bool is_named(const struct place *place, const char *text)
+{
+    struct ubt_address address;
+    uint64_t index;
+    if (!ubt_parse_address(text, &address))
+        return ubt_parse_number(text, &index) && index == place->index;
+    urma_eid_t wanted = eid_of(&address), own = eid_of(&place->eid);
+    return memcmp(wanted.raw, own.raw, sizeof own) == 0;
+}
+
+/* A device's first EID will do, but no first device: a test on the wrong one misleads. */
+static void consider(void *context, const struct place *place)
+{
+    struct choice *choice = context;
+    const char *name = choice->options->device, *eid = choice->options->eid;
+    if (place->device != choice->latest)
+        ubt_text_printf(&choice->names, "%s%s", choice->latest ? ", " : "", place->device->name);
+    choice->latest = place->device;
+    if ((name && strcmp(name, place->device->name) != 0) || (eid && !is_named(place, eid)))
+        return;
+    choice->is_ambiguous |= choice->first.device && choice->first.device != place->device;
+    choice->first = choice->first.device ? choice->first : *place;
+}
+
+static double line_rate_of(const urma_device_attr_t *attributes)
+{
+    static const double gigabits[] = {0.01, 0.1, 1, 2.5, 5, 10, 14, 25, 40, 50, 100, 200, 400, 800};
+    double rate = NAN;
+    for (size_t i = 0; i < attributes->port_cnt && i < MAX_PORT_CNT; i++)
+        if (attributes->port_attr[i].state == URMA_PORT_ACTIVE &&
+            attributes->port_attr[i].active_speed < COUNT_OF(gigabits))
+            rate = fmax(rate, 1e9 * gigabits[attributes->port_attr[i].active_speed]);
+    return rate;
+}
+
+static int set_up(struct urma_adapter *adapter, const struct ubt_device_options *options,
+                  struct ubt_error *error)
+{
+    char names[320];
+    struct choice choice = {options, .names = UBT_TEXT(names)};
+    visit_places(consider, &choice);
+    urma_device_t *device = choice.first.device;
+    if (!choice.latest)
+        return ubt_fail(error, UBT_ERR_NOT_FOUND,
+                        "liburma finds no device that has an EID. Without hardware, try 'soft-ub "
+                        "exec', or -S uboe");
+    if (!device || choice.is_ambiguous)
+        return ubt_fail(error, UBT_ERR_NOT_FOUND,
+                        "%s; choose with --device among %s. --devices lists their EIDs",
+                        device ? "there are several devices" : "there is no such device or EID",
+                        names);
+    int status = urma_query_device(device, &adapter->attributes);
+    if (status)
+        return fail_in_urma(error, "urma_query_device", status);
+    adapter->free_completions = MIN(adapter->attributes.dev_cap.max_jfc_depth, MOST_COMPLETIONS);
+    errno = 0;
+    if (!(adapter->context = urma_create_context(device, choice.first.index)))
+        return fail_in_urma(error, "urma_create_context", errno);
+    if (!(adapter->jfce = urma_create_jfce(adapter->context)) ||
+        !(adapter->jfc = urma_create_jfc(
+              adapter->context,
+              &(urma_jfc_cfg_t){.depth = adapter->free_completions, .jfce = adapter->jfce})))
+        return fail_in_urma(error, "urma_create_jfc", errno);
+    adapter->base.facts =
+        (struct ubt_device_facts){"", choice.first.eid, strcmp(device->name, SOFT_DEVICE) == 0,
+                                  false, line_rate_of(&adapter->attributes)};
+    snprintf(adapter->base.facts.name, sizeof adapter->base.facts.name, "%s", device->name);
+    return 0;
+}
+
+static void close_device(struct ubt_device *base)
+{
+    struct urma_adapter *adapter = (struct urma_adapter *)base;
+    if (adapter->jfc)
+        urma_delete_jfc(adapter->jfc);
+    if (adapter->jfce)
+        urma_delete_jfce(adapter->jfce);
+    if (adapter->context)
+        urma_delete_context(adapter->context);
+    if (adapter->began_liburma)
+        urma_uninit();
+    free(adapter->early.data);
+    free(adapter);
+}
+
+static int64_t now(struct ubt_device *base)
+{
+    (void)base;
+    return clock_ns(CLOCK_MONOTONIC);
+}
+
+struct ubt_device *ubt_open_urma_device(const struct ubt_device_options *options,
+                                        struct ubt_error *error)
+{
+    static const struct device_ops ops = {close_device,  now,         poll_device, open_queue,
+                                          connect_queue, close_queue, post_work,   post_receive};
+    struct urma_adapter *adapter = calloc(1, sizeof *adapter);
+    int began = adapter ? begin_liburma(error) : ubt_fail_memory(error);
+    if (!adapter)
+        return NULL;
+    adapter->base.ops = &ops;
+    adapter->began_liburma = began > 0;
+    adapter->sleeps = options->sleeps;
+    if (began >= 0 && set_up(adapter, options, error) == 0)
+        return &adapter->base;
+    close_device(&adapter->base);
+    return NULL;
+}
