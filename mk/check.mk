@@ -19,10 +19,13 @@ $(TEST_SUPPORT): $(call objects_of,tests/support/*.c)
 
 $(UNIT_TESTS): TEST_LIBS = $(call libs_of,cmocka)
 $(FUZZERS): TEST_LIBS = -fsanitize=fuzzer
+$(BUILD)/tests/fuzz/handshake: TEST_LIBS += $(PROGRAM_LIBS)
+$(BUILD)/tests/fuzz/handshake: $(COMMON) $(addprefix $(BUILD)/obj/cmd/ubperf/, \
+	control.o messages.o side.o stream.o test.o)
 $(UNIT_TESTS) $(FUZZERS): $(BUILD)/%: $(BUILD)/obj/%.o $(TEST_SUPPORT) $(ARCHIVE)
 	$(call say,LINK)
 	@mkdir -p $(@D)
-	$(Q)$(LINK) -fno-lto $^ $(LIBRARY_LIBS) $(TEST_LIBS) -o $@
+	$(Q)$(LINK) -fno-lto -Wl,--start-group $^ -Wl,--end-group $(LIBRARY_LIBS) $(TEST_LIBS) -o $@
 
 $(MOCKS): $(BUILD)/%.so: %.c
 	$(call say,LINK)

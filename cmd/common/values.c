@@ -64,7 +64,7 @@ static void add_number(GString *cell, json_object *value, const struct column *c
     else if (has_unit(column->key, "_bytes"))
         ubt_text_size(&text, json_object_get_uint64(value));
     else if (has_unit(column->key, "_percent"))
-        ubt_text_printf(&text, real && real < 0.1 ? "%.1g%%" : "%.1f%%", real);
+        ubt_text_printf(&text, real > 0 && real < 0.1 ? "%.1g%%" : "%.1f%%", real);
     else if (column->flags & AS_HEX)
         ubt_text_printf(&text, "0x%04" PRIx64, json_object_get_uint64(value));
     else if (json_object_is_type(value, json_type_double))

@@ -257,7 +257,8 @@ static void read_of_entity(struct sysfs *sysfs, enum attribute_id id, const stru
         g_string_printf(text, "UB_ID=%04X:%04X\nUB_TYPE=%X\nUB_CLASS=%04X\nUB_ENTITY_NAME=%05x",
                         vendor, device, type, class, number_of(sysfs, node));
     for (const struct ubt_port *port = node->ports;
-         id == FILE_direct_link && !sysfs->cluster && port < node->ports + node->port_count; port++)
+         id == FILE_direct_link && !sysfs->cluster && port < END_OF(node->ports, node->port_count);
+         port++)
         if (port->peer && text->len < PAGE - 32)
             g_string_append_printf(text, "%s0x%02x : 0x%02x [0x%03x]", text->len ? "\n" : "",
                                    port->number, port->peer_port, number_of(sysfs, port->peer));

@@ -11,8 +11,8 @@ enum {
 };
 
 #define EACH_PEER(peer, node)                                                                      \
-    for (const struct ubt_port *port_ = (node)->ports; port_ < (node)->ports + (node)->port_count; \
-         port_++)                                                                                  \
+    for (const struct ubt_port *port_ = (node)->ports;                                             \
+         port_ < END_OF((node)->ports, (node)->port_count); port_++)                               \
         for (const struct ubt_node *(peer) = port_->peer; (peer); (peer) = NULL)
 
 static bool are_linked(const struct ubt_node *a, const struct ubt_node *b)

@@ -121,6 +121,7 @@ static GPtrArray *gather_edges(const struct ubt_fabric *fabric, const uint32_t *
 
 static void write_box(FILE *file, uint32_t id, struct box *box, uint32_t copies)
 {
+    g_return_if_fail(box->nodes);
     g_autoptr(GString) label = g_string_new(NULL);
     append_members(label, box->nodes);
     if (copies > 1 && copies < box->nodes->len)

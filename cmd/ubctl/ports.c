@@ -68,7 +68,8 @@ static const struct column columns[] = {{"port", "PORT"},
 static void add_ports(struct output *out, const struct ubt_node *node, bool only_degraded,
                       bool only_down)
 {
-    for (const struct ubt_port *port = node->ports; port < node->ports + node->port_count; port++)
+    for (const struct ubt_port *port = node->ports; port < END_OF(node->ports, node->port_count);
+         port++)
         if (ubt_is_port(port) && node->presence == UBT_OBSERVED &&
             ((!only_degraded && !only_down) || (only_degraded && is_degraded(port)) ||
              (only_down && port->state == UBT_PORT_DOWN)))

@@ -52,8 +52,8 @@ static void write_links(struct output *out, const struct ubt_fabric *fabric, boo
     output_table(out, "links", NULL, out->format == OUTPUT_CSV ? cable_columns : link_columns);
     for (unsigned i = 0; i < nodes->len; i++) {
         const struct ubt_node *node = nodes->pdata[i];
-        for (const struct ubt_port *port = node->ports; port < node->ports + node->port_count;
-             port++) {
+        for (const struct ubt_port *port = node->ports;
+             port < END_OF(node->ports, node->port_count); port++) {
             if (!port->peer || port->state != UBT_PORT_UP || listed[ubt_port_index(port)])
                 continue;
             listed[ubt_port_index(ubt_far_end(port))] = true;

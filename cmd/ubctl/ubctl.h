@@ -4,6 +4,7 @@
 
 #include <ubtools/snapshot.h>
 
+#include "base/util.h"
 #include "common/commands.h"
 #include "common/sources.h"
 

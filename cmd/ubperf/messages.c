@@ -22,8 +22,10 @@ enum { VERSION = 1 };
     X(under_load, 1)                                                                               \
     X(size, LARGEST_MESSAGE)                                                                       \
     X(depth, UBT_MOST_DEPTH)                                                                       \
-    X(flows, MOST_FLOWS) X(mtu, UINT16_MAX) X(count, LARGE) X(warmup_count, LARGE)                 \
-        X(duration_ns, LARGE) X(warmup_ns, LARGE) X(key, UINT64_MAX)
+    X(flows, MOST_FLOWS)                                                                           \
+    X(mtu, UINT16_MAX)                                                                             \
+    X(count, LARGE)                                                                                \
+    X(warmup_count, LARGE) X(duration_ns, LARGE) X(warmup_ns, LARGE) X(key, UINT64_MAX)
 #define CARD_MEMBERS(X)                                                                            \
     X(uasid, UINT32_MAX)                                                                           \
     X(jetty, UINT32_MAX)                                                                           \

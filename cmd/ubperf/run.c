@@ -39,7 +39,7 @@ int run_both_sides(struct side *client, struct side *server, struct watcher watc
     for (size_t i = 0; i < 2; i++) {
         uint64_t posted[MOST_STREAMS];
         list_posted(sides[1 - i], posted);
-        if (settle(sides[i], posted, error) < 0)
+        if (settle_side(sides[i], posted, error) < 0)
             return -1;
     }
     take_failure(client, server->meter.failure);
@@ -106,7 +106,7 @@ int run_one_side(struct side *side, struct control *control, struct watcher watc
                 return -1;
             next_watch = now + WATCH_NS;
             if (talk.said_done && talk.heard_done)
-                return settle(side, talk.peer_posted, error);
+                return settle_side(side, talk.peer_posted, error);
         }
         if (step(&side, 1, now, error) < 0)
             return -1;

@@ -113,7 +113,7 @@ int step(struct side *const *sides, size_t count, int64_t real_ns, struct ubt_er
     return take_completions(sides[0], error);
 }
 
-int settle(struct side *side, const uint64_t *posted, struct ubt_error *error)
+int settle_side(struct side *side, const uint64_t *posted, struct ubt_error *error)
 {
     int64_t deadline = ubt_now(side->device) + STRAGGLER_NS;
     for (size_t i = 0; i < side->count; i++) {

@@ -29,7 +29,7 @@ void close_side(struct side *side);
 /* One round for the sides that share a device: post, wait briefly, take what completed. */
 int step(struct side *const *sides, size_t count, int64_t real_ns, struct ubt_error *error);
 /* Waits a little for what is still on its way, and checks it. `posted` is by the peer's streams. */
-int settle(struct side *side, const uint64_t *posted, struct ubt_error *error);
+int settle_side(struct side *side, const uint64_t *posted, struct ubt_error *error);
 struct tally tally_of(const struct side *side);
 
 #endif

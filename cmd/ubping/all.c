@@ -131,7 +131,7 @@ static void output_suspects(struct output *out, const struct ubt_sweep *sweep)
         {"ports", "LINK"}, {"loss_percent", "LOST"}, {"delay_ns", "ADDS TO A ROUND TRIP"}, {0}};
     output_table(out, "suspects", "Suspects", columns);
     for (const struct ubt_suspect *each = sweep->suspects;
-         each != sweep->suspects + sweep->suspect_count; each++) {
+         each != END_OF(sweep->suspects, sweep->suspect_count); each++) {
         json_object *item = json_object_new_object();
         json_object *ports = put_array(item, "ports");
         append(ports, port_name(each->port));

@@ -68,7 +68,7 @@ void ubt_annotate_verdict(struct ubt_packet *packet, const struct ubt_verdict *v
         if (values[i].present)
             annotate(packet, values[i].field, values[i].value);
     for (uint32_t rest = verdict->marks; rest; rest &= rest - 1)
-        annotate(packet, FIRST_MARK + (unsigned)__builtin_ctz(rest), 1);
+        annotate(packet, FIRST_MARK + __builtin_ctz(rest), 1);
     annotate_register(packet, verdict);
 }
 

@@ -9,6 +9,8 @@
 #include <time.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+/* Of an array that may be NULL while it is empty, to which C forbids adding even 0. */
+#define END_OF(items, count) ((count) ? (items) + (count) : (items))
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define PLURAL(count) ((count) == 1 ? "" : "s")
 

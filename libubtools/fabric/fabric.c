@@ -136,6 +136,19 @@ struct ubt_node *ubt_need_node(struct ubt_fabric *fabric, struct ubt_guid guid,
     return node ? node : ubt_add_node(fabric, guid, NULL, error);
 }
 
+static bool make_room(struct ubt_node *node, uint32_t room)
+{
+    struct ubt_port *ports = reallocarray(node->ports, room, sizeof *ports);
+    struct ubt_readings *readings =
+        node->readings ? reallocarray(node->readings, room, sizeof *readings) : NULL;
+    bool grown = ports && (readings || !node->readings);
+    node->ports = ports ? ports : node->ports;
+    node->readings = readings ? readings : node->readings;
+    if (grown)
+        indexed(node)->port_room = room;
+    return grown;
+}
+
 struct ubt_port *ubt_need_port(struct ubt_fabric *fabric, struct ubt_node *node, uint64_t number,
                                struct ubt_error *error)
 {
@@ -148,20 +161,13 @@ struct ubt_port *ubt_need_port(struct ubt_fabric *fabric, struct ubt_node *node,
         return NULL;
     }
     uint32_t count = (uint32_t)number + 1;
-    struct indexed_node *owner = indexed(node);
-    uint32_t room =
-        count > owner->port_room ? MAX(count, owner->port_room * 3 / 2) : owner->port_room;
-    struct ubt_port *ports = reallocarray(node->ports, room, sizeof *ports);
-    struct ubt_readings *readings =
-        node->readings ? reallocarray(node->readings, room, sizeof *readings) : NULL;
-    bool grown = ports && (readings || !node->readings);
-    node->ports = ports ? ports : node->ports;
-    node->readings = readings ? readings : node->readings;
-    if (!grown) {
+    if (count > indexed(node)->port_room &&
+        !make_room(node, MAX(count, indexed(node)->port_room * 3 / 2))) {
         ubt_fail_memory(error);
         return NULL;
     }
-    owner->port_room = room;
+    struct ubt_port *ports = node->ports;
+    struct ubt_readings *readings = node->readings;
     for (; node->port_count < count; node->port_count++, fabric->port_count++) {
         ports[node->port_count] = (struct ubt_port){node, .number = (uint16_t)node->port_count};
         memset(ports[node->port_count].facts, UBT_UNKNOWN, sizeof ports->facts);

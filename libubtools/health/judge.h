@@ -33,8 +33,8 @@ struct judge {
 #define EACH_PORT(port, fabric)                                                                    \
     for (struct ubt_port * (port) = NULL; ((port) = ubt_next_port(fabric, port));)
 #define EACH_PORT_OF(port, node)                                                                   \
-    for (struct ubt_port * (port) = (node)->ports; (port) < (node)->ports + (node)->port_count;    \
-         (port)++)
+    for (struct ubt_port * (port) = (node)->ports;                                                 \
+         (port) < END_OF((node)->ports, (node)->port_count); (port)++)
 /* For "%s:%u". */
 #define PORT_NAME(port) (port)->node->name, (port)->number
 

@@ -20,7 +20,9 @@ struct worst {
 static struct worst worst_of(const struct link *link, double (*measure)(const struct ubt_port *))
 {
     struct worst worst = {link->ends[0], measure(link->ends[0])};
-    double far = link->ends[1] ? measure(link->ends[1]) : NAN;
+    if (!link->ends[1])
+        return worst;
+    double far = measure(link->ends[1]);
     return far > worst.value || isnan(worst.value) ? (struct worst){link->ends[1], far} : worst;
 }
 
@@ -124,8 +126,8 @@ static double proven_ber_after(const struct ubt_port *port)
 {
     struct ubt_ber ber = ubt_port_ber(port);
     double events = (double)ber.failures;
-    return events ? ber.after_fec * pow(1 - 1 / (9 * events) - 1.645 / (3 * sqrt(events)), 3)
-                  : ber.after_fec;
+    return events > 0 ? ber.after_fec * pow(1 - 1 / (9 * events) - 1.645 / (3 * sqrt(events)), 3)
+                      : ber.after_fec;
 }
 
 static double rate_of(const struct ubt_port *port, enum ubt_counter_id id)

@@ -265,11 +265,12 @@ int scan_entities(struct host *host, struct ubt_fabric *fabric, struct ubt_error
     int status = add_entities(&scan, &listing);
     free_listing(&listing);
     /* All ports come first, since a link touches the ports of both its ends. */
-    for (size_t step = 0; step < 2 * scan.entities && status == 0; step++) {
-        struct ubt_node *node = fabric->nodes[step % scan.entities];
-        if (node->presence == UBT_OBSERVED)
-            status = step < scan.entities ? read_ports(&scan, node) : read_links(&scan, node);
-        report_trouble(host, fabric);
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < scan.entities && status == 0; i++) {
+            if (fabric->nodes[i]->presence == UBT_OBSERVED)
+                status = (pass ? read_links : read_ports)(&scan, fabric->nodes[i]);
+            report_trouble(host, fabric);
+        }
     }
     report_trouble(host, fabric);
     return status;

@@ -65,7 +65,7 @@ static struct ubt_port *match_port(struct place place, struct ubt_node *controll
     struct ubt_port *by_number = NULL;
     size_t alike = 0;
     for (struct ubt_port *port = controller->ports;
-         port < controller->ports + controller->port_count; port++) {
+         port < END_OF(controller->ports, controller->port_count); port++) {
         int32_t own = port->facts[UBT_PORT_CNA];
         if (port->kind != UBT_PORT_PHYSICAL || port->facts[UBT_CHIP] >= 0)
             continue;

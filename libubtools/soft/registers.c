@@ -283,7 +283,8 @@ static void reset_device(struct soft *soft, struct soft_node *node)
 {
     forget_writes(node, 0, UBT_CONFIG_END);
     node->cna = (uint16_t)node->plan->facts[UBT_CNA];
-    for (struct soft_port *port = node->ports; port < node->ports + node->port_count; port++) {
+    for (struct soft_port *port = node->ports; port < END_OF(node->ports, node->port_count);
+         port++) {
         reset_port(soft, port);
         for (enum ubt_counter_id id = 0; id < UBT_COUNTER_COUNT; id++)
             clear_counter(soft, port, id);

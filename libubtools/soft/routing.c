@@ -60,8 +60,8 @@ void refresh_routes(struct soft *soft)
     uint32_t links = 0;
     for (uint32_t rank = 0; rank < soft->plan->node_count; rank++) {
         const struct soft_node *node = &soft->nodes[soft->by_rank[rank]];
-        for (const struct soft_port *port = node->ports; port < node->ports + node->port_count;
-             port++) {
+        for (const struct soft_port *port = node->ports;
+             port < END_OF(node->ports, node->port_count); port++) {
             soft->whole_mesh &= port->peer && port->cable == port->home;
             uint32_t peer = port->peer ? port->peer->node->rank : UINT32_MAX;
             /* Searches look only toward the root, but for a mesh's. Parallel links count once. */

@@ -92,7 +92,7 @@ static void read_flit_errors(struct ubt_source *base, const struct ubt_port *por
         {ubt_port_base(port->number) + AT(log_flit_error_counter_control_flit_error_counter_enable),
          1},
         {ubt_port_base(port->number) + AT(log_flit_error_counter_status_flit_error_counter), 1}};
-    int64_t dwords[2];
+    int64_t dwords[2] = {UBT_UNKNOWN, UBT_UNKNOWN};
     if (port->state == UBT_PORT_UP && read_config(base, port->node, spans, 2, dwords, NULL) == 0 &&
         dwords[0] != UINT32_MAX &&
         ubt_reg_get(dwords[0], UBT_REG_log_flit_error_counter_control_flit_error_counter_enable) >

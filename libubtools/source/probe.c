@@ -122,15 +122,15 @@ static int probe_link(struct sweeper *sweeper, const struct ubt_port *port)
 {
     const struct reach *near = &sweeper->reaches[port->node->index];
     const struct ubt_port *ports[MOST_HOPS];
+    size_t hops = near->hops + 1;
     size_t count = sweeper->sweep->probes_each;
     struct measured *measured = &sweeper->links[sweeper->link_count++];
     *measured = (struct measured){{port}, {port, near->hops + 1, INT64_MAX, 0, true}};
     sweeper->probed[ubt_port_index(port)] = sweeper->probed[ubt_port_index(ubt_far_end(port))] =
         true;
-    for (size_t hop = near->hops + 1; hop--; port = sweeper->reaches[port->node->index].by)
+    for (size_t hop = hops; hop--; port = sweeper->reaches[port->node->index].by)
         ports[hop] = port;
-    if (ubt_probe_path(sweeper->source, ports, near->hops + 1, sweeper->rtts, count,
-                       sweeper->error) < 0)
+    if (ubt_probe_path(sweeper->source, ports, hops, sweeper->rtts, count, sweeper->error) < 0)
         return -1;
     size_t answers = 0;
     for (size_t i = 0; i < count; i++) {
@@ -189,8 +189,8 @@ static int sweep_all(struct sweeper *sweeper, const struct ubt_fabric *fabric)
             continue;
         }
         const struct ubt_node *node = sweeper->queue[next++];
-        for (const struct ubt_port *port = node->ports; port < node->ports + node->port_count;
-             port++)
+        for (const struct ubt_port *port = node->ports;
+             port < END_OF(node->ports, node->port_count); port++)
             if (port->peer && port->state == UBT_PORT_UP && port->peer->presence == UBT_OBSERVED &&
                 !sweeper->probed[ubt_port_index(port)] && (!node->index || ubt_forwards(node)) &&
                 sweeper->reaches[node->index].hops < MOST_HOPS && probe_link(sweeper, port) < 0)

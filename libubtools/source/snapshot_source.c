@@ -166,6 +166,8 @@ static int take_witness(struct snapshot_source *source, const struct snapshot *s
 
 static int compare_snapshots(struct snapshot_source *source, struct ubt_error *error)
 {
+    if (!source->snapshots)
+        return 0;
     qsort(source->snapshots, source->count, sizeof *source->snapshots, by_time);
     const struct snapshot *newest = &source->snapshots[source->count - 1];
     for (const struct snapshot *each = source->snapshots; each <= newest; each++) {

@@ -151,7 +151,7 @@ static void write_notes(FILE *file, const struct ubt_fabric *fabric, const char 
 {
     json_object *list = json_object_new_array();
     for (const struct ubt_instance *each = fabric->instances;
-         each < fabric->instances + fabric->instance_count; each++) {
+         each < END_OF(fabric->instances, fabric->instance_count); each++) {
         json_object *item = append(list, json_object_new_object());
         put(item, "guid", guid_text(each->guid));
         put_int_if(item, "type", each->type >= 0, each->type);

@@ -99,8 +99,9 @@ static void *run_thread(void *context)
         int64_t now = clock_ns(CLOCK_MONOTONIC);
         bool stands_back =
             adapter->streak >= CONVINCING_STREAK && now - adapter->polled_ns < TICK_NS / 2;
-        int64_t left =
-            (stands_back ? (adapter->wakes_ns = now + TICK_NS) : serve(adapter, now)) - now;
+        if (stands_back)
+            adapter->wakes_ns = now + TICK_NS;
+        int64_t left = stands_back ? TICK_NS : serve(adapter, now) - now;
         struct pollfd fds[] = {{adapter->wake_fd, POLLIN}, {adapter->wire->fd, POLLIN}};
         if (left > 0 &&
             ppoll(fds, stands_back ? 1 : 2, &(struct timespec){left / NS_PER_S, left % NS_PER_S},

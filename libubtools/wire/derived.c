@@ -89,7 +89,8 @@ void annotate(struct ubt_packet *packet, enum field_index field, uint64_t value)
         return;
     if (packet->layers[packet->layer_count - 1].header != header)
         packet->layers[packet->layer_count++] = (struct ubt_layer){.header = header};
-    packet->annotations[packet->annotation_count++] = (struct ubt_annotation){field, value};
+    packet->annotations[packet->annotation_count++] =
+        (struct ubt_annotation){(uint32_t)field, value};
 }
 
 void annotate_text(struct ubt_packet *packet, enum field_index field, const char *text)

@@ -2,10 +2,8 @@
  */
 #include <ubtools/analysis.h>
 
-#include "base/util.h"
 #include "support/exercise.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "support/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,10 +1,8 @@
 /* Input: three bytes that choose the form and the options, then a record. */
 #include <ubtools/unwrap.h>
 
-#include "base/util.h"
 #include "support/exercise.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "support/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -27,11 +27,11 @@ static int open_pair(void **state)
 {
     struct pair *pair = *state = calloc(1, sizeof *pair);
     require(pair && pipe(pair->events) == 0);
-    for (struct host *host = &pair->a; host; host = host == &pair->a ? &pair->b : NULL) {
+    for (int i = 0; i < 2; i++) {
+        struct host *host = i ? &pair->b : &pair->a;
         /* Addresses of this process's own, since tests run side by side. */
         struct ubt_address address = {
-            {127, (uint8_t)(getpid() >> 8 | 128), (uint8_t)getpid(), host == &pair->a ? 1 : 2},
-            UBT_IPV4};
+            {127, (uint8_t)(getpid() >> 8 | 128), (uint8_t)getpid(), (uint8_t)(1 + i)}, UBT_IPV4};
         require((host->adapter = adapter_open(&address, 0, NULL)));
         host->done.event_fd = pair->events[1];
         host->inbox.depth = DEPTH;
@@ -46,7 +46,8 @@ static int open_pair(void **state)
 static int close_pair(void **state)
 {
     struct pair *pair = *state;
-    for (struct host *host = &pair->a; host; host = host == &pair->a ? &pair->b : NULL) {
+    for (int i = 0; i < 2; i++) {
+        struct host *host = i ? &pair->b : &pair->a;
         adapter_remove(host->adapter, &host->queue);
         adapter_close(host->adapter);
         free(host->done.records.data);

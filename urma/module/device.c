@@ -34,6 +34,7 @@ static int begin_liburma(struct ubt_error *error)
 
 struct place {
     urma_device_t *device;
+    const char *name;
     uint32_t index;
     struct ubt_address eid;
 };
@@ -46,8 +47,8 @@ static void visit_places(void (*visit)(void *context, const struct place *place)
         uint32_t eid_count = 0;
         urma_eid_info_t *eids = urma_get_eid_list(devices[i], &eid_count);
         for (uint32_t k = 0; eids && k < eid_count; k++)
-            visit(context,
-                  &(struct place){devices[i], eids[k].eid_index, address_of_eid(&eids[k].eid)});
+            visit(context, &(struct place){devices[i], devices[i]->name, eids[k].eid_index,
+                                           address_of_eid(&eids[k].eid)});
         if (eids)
             urma_free_eid_list(eids);
     }
@@ -63,7 +64,7 @@ struct listing {
 static void list_place(void *context, const struct place *place)
 {
     const struct listing *listing = context;
-    listing->visit(listing->context, place->device->name, place->index, &place->eid);
+    listing->visit(listing->context, place->name, place->index, &place->eid);
 }
 
 int ubt_list_urma_devices(ubt_device_visitor *visit, void *context, struct ubt_error *error)
@@ -99,10 +100,11 @@ static void consider(void *context, const struct place *place)
 {
     struct choice *choice = context;
     const char *name = choice->options->device, *eid = choice->options->eid;
+
     if (place->device != choice->latest)
-        ubt_text_printf(&choice->names, "%s%s", choice->latest ? ", " : "", place->device->name);
+        ubt_text_printf(&choice->names, "%s%s", choice->latest ? ", " : "", place->name);
     choice->latest = place->device;
-    if ((name && strcmp(name, place->device->name) != 0) || (eid && !is_named(place, eid)))
+    if ((name && strcmp(name, place->name) != 0) || (eid && !is_named(place, eid)))
         return;
     choice->is_ambiguous |= choice->first.device && choice->first.device != place->device;
     choice->first = choice->first.device ? choice->first : *place;

@@ -67,9 +67,10 @@ static int add_tails(struct urma_queue *queue, struct ubt_card *card, struct ubt
     sizes[0] -= (uint32_t)sizeof *jetty;
     sizes[1] -= (uint32_t)sizeof *segment;
     status = status ? status : MAX(sizes[0], sizes[1]) > UBT_CARD_TAIL ? EMSGSIZE : 0;
-    for (size_t i = 0; i < 2 && !status; i++)
-        if ((card->tail_sizes[i] = sizes[i]))
-            memcpy(card->tails[i], i ? (void *)(segment + 1) : (void *)(jetty + 1), sizes[i]);
+    if (!status && jetty)
+        memcpy(card->tails[0], jetty + 1, card->tail_sizes[0] = sizes[0]);
+    if (!status && segment)
+        memcpy(card->tails[1], segment + 1, card->tail_sizes[1] = sizes[1]);
     queue->is_bonded = sizes[0];
     urma_put_rjetty(jetty);
     urma_put_seg_ctx(segment);
