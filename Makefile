@@ -5,7 +5,10 @@
 # make lint      formatters, linters and type checker
 # make fuzz      each fuzz target for FUZZ_SECONDS
 # make bench     the benchmarks, beside their peers
-# make install   honours PREFIX and DESTDIR
+# make cross     the library for aarch64, and its unit tests under qemu-user
+# make coverage  the library's line coverage under the tests
+# make install   honours PREFIX and DESTDIR, as does make uninstall
+# make dist      a source archive; make deb and make rpm build packages from it
 
 ifneq ($(filter setup,$(MAKECMDGOALS)),)
 

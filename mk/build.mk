@@ -2,6 +2,9 @@ VERSION := 0.1.0
 SONAME := libubtools.so.0
 
 BUILD ?= build
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+LIBDIR ?= $(PREFIX)/lib
 PKG_CONFIG ?= pkg-config
 # A frame passes through many small functions, which gain from being optimised together.
 OPTIMISE := -O3 $(if $(findstring clang,$(shell $(CC) --version)),,-flto=auto -ffat-lto-objects)
@@ -36,7 +39,10 @@ LIBRARY_LIBS := $(call libs_of,$(LIBRARY_PACKAGES)) -lcsv -lm -pthread
 ARCHIVE := $(BUILD)/obj/libubtools.a
 COMMON := $(BUILD)/obj/common.a
 PROGRAM_LIBS := $(call libs_of,$(PROGRAM_PACKAGES)) -lcsv -lm
-USE_LIBRARY = $(LIBRARY) -Wl,-rpath,'$$ORIGIN/../lib'
+# Programs find the library both here and where they are installed. A package sets it empty.
+RUNPATH ?= $(subst $() ,:,$(addprefix $$ORIGIN/, \
+	$(sort ../lib $(shell realpath -m --relative-to='$(BINDIR)' '$(LIBDIR)'))))
+USE_LIBRARY = $(LIBRARY) $(if $(RUNPATH),-Wl$(comma)-rpath$(comma)'$(RUNPATH)')
 
 PROGRAMS := $(addprefix $(BUILD)/bin/,$(filter-out common,$(notdir $(wildcard cmd/*))))
 EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
@@ -70,7 +76,7 @@ LEFT_OUT += "soft-ub mount (needs libfuse3)"
 endif
 LANGUAGE += $(PART_DEFINES)
 
-.PHONY: all clean demo required-packages
+.PHONY: all clean demo required-packages FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SECONDEXPANSION:
@@ -93,12 +99,17 @@ $(LIBRARY): $(LIBRARY_OBJECTS) libubtools/libubtools.map
 	$(Q)$(LINK) -shared -Wl,-soname,$(SONAME),--version-script=libubtools/libubtools.map \
 		-Wl,-Bsymbolic-functions $(LIBRARY_OBJECTS) $(LIBRARY_LIBS) -o $@
 
+# Writes what a command prints to the target, which stays untouched if that is the same as before.
+record = mkdir -p $(@D) && new=$$($(1)) && { [ "$$new" = "$$(cat $@ 2>&1)" ] || echo "$$new" >$@; }
+$(BUILD)/obj/runpath: FORCE
+	@$(call record,echo '$(RUNPATH)')
+
 $(ARCHIVE): $(LIBRARY_OBJECTS)
 $(COMMON): $(call objects_of,cmd/common/*.c)
 $(ARCHIVE) $(COMMON):
 	$(Q)rm -f $@ && $(AR) qcs $@ $^
 
-$(PROGRAMS): $(BUILD)/bin/%: $$(call objects_of,cmd/%/*.c) $(COMMON) $(LIBRARY)
+$(PROGRAMS): $(BUILD)/bin/%: $$(call objects_of,cmd/%/*.c) $(COMMON) $(LIBRARY) $(BUILD)/obj/runpath
 	$(call say,LINK)
 	@mkdir -p $(@D)
 	$(Q)$(LINK) $(filter %.o %.a,$^) $(USE_LIBRARY) $(PART_LIBS) $(PROGRAM_LIBS) -o $@
@@ -118,7 +129,7 @@ $(BUILD)/lib/ub.so: $(call objects_of,dissector/*.c) $(ARCHIVE)
 	@mkdir -p $(@D)
 	$(Q)$(LINK) -shared -Wl,--exclude-libs,ALL $^ $(call libs_of,wireshark) $(LIBRARY_LIBS) -o $@
 
-demo: all $(EXAMPLES)
+demo: all
 	@scripts/demo $(BUILD)
 
 clean:

@@ -3,13 +3,15 @@ FUZZ_CC ?= clang
 FUZZ_SECONDS ?= 5
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
+ARM_LIBRARIES = $(abspath $(BUILD))/aarch64/root/lib
+
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 MOCKS := $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/mocks/*.c))
 TEST_SUPPORT := $(BUILD)/obj/support.a
 C_FILES := $(wildcard libubtools/*/*.[ch] libubtools/include/*/*.h cmd/*/*.[ch] dissector/*.[ch] \
 	urma/*.h urma/*/*.[ch] examples/*.c tests/*/*.[ch] bench/*.c)
-SHELL_FILES := .ci/run dissector/soft-ub-extcap $(wildcard scripts/*)
+SHELL_FILES := .ci/run dissector/soft-ub-extcap completions/ubtools.bash $(wildcard scripts/*)
 
 .PHONY: check test-programs sanitized fuzz fuzzers lint format
 
@@ -43,7 +45,7 @@ check: test-programs sanitized
 
 fuzzers: $(FUZZERS)
 fuzz:
-	@$(MAKE) BUILD=$(BUILD)/fuzz CC=$(FUZZ_CC) WERROR= \
+	@$(MAKE) BUILD=$(BUILD)/fuzz CC=$(FUZZ_CC) \
 		CFLAGS='-O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link' fuzzers
 	@scripts/fuzz $(BUILD)/fuzz $(FUZZ_SECONDS) $(ONLY)
 
@@ -58,7 +60,7 @@ lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter-out urma/%,$(filter %.c,$(C_FIL
 	$(or $(URMA_SOURCES),urma/preload/paths.c))
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
 	$(Q)shellcheck $(SHELL_FILES)
-	$(Q)mandoc -T lint -W warning man/*
+	$(Q)mandoc -T lint -W style man/*
 	$(Q)black --quiet --check --diff --line-length 100 .
 	$(Q)mypy --strict --cache-dir $(BUILD)/mypy $(wildcard tests/*.py tests/e2e/*.py)
 	$(Q)mypy --strict --cache-dir $(BUILD)/mypy bench
@@ -76,3 +78,24 @@ $(BENCH_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(ARCHIVE)
 .PHONY: bench
 bench: all $(BENCH_PROGRAMS)
 	@URMA_PREFIX=$(URMA_PREFIX) $(PYTHON) bench/run.py $(BUILD) $(ONLY)
+
+.PHONY: cross unit-tests coverage
+unit-tests: $(LIBRARY) $(UNIT_TESTS)
+# qemu-user cannot tell a path's MTU, which the adapter's test needs.
+cross:
+	@scripts/arm-libraries $(BUILD)/aarch64/root
+	@$(MAKE) BUILD=$(BUILD)/aarch64 CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar CFLAGS=-O1 \
+		LDFLAGS='-L$(ARM_LIBRARIES) -Wl,-rpath-link,$(ARM_LIBRARIES)' unit-tests
+	@for test in $(filter-out adapter,$(notdir $(UNIT_TESTS))); do \
+		qemu-aarch64 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH=$(ARM_LIBRARIES) \
+			$(BUILD)/aarch64/tests/unit/$$test >$(BUILD)/aarch64/$$test.log 2>&1 || \
+			{ cat $(BUILD)/aarch64/$$test.log; exit 1; }; \
+		echo "ok   aarch64: unit/$$test"; \
+	done
+
+coverage:
+	@$(MAKE) BUILD=$(BUILD)/coverage CFLAGS='-O0 --coverage -fprofile-update=atomic' test-programs
+	@find $(BUILD)/coverage -name '*.gcda' -delete
+	@-URMA_PREFIX=$(URMA_PREFIX) $(PYTHON) tests/run.py $(BUILD)/coverage
+	@gcovr --filter libubtools/ --print-summary --output $(BUILD)/coverage/files.txt \
+		$(BUILD)/coverage/obj/libubtools

@@ -1,17 +1,40 @@
-PREFIX ?= /usr/local
-BINDIR ?= $(PREFIX)/bin
-LIBDIR ?= $(PREFIX)/lib
-MANDIR ?= $(PREFIX)/share/man
+DATADIR ?= $(PREFIX)/share
+MANDIR ?= $(DATADIR)/man
 INCLUDEDIR ?= $(PREFIX)/include
-WIRESHARK_VERSION = $(basename $(shell $(PKG_CONFIG) --modversion wireshark))
-PLUGINDIR ?= $(LIBDIR)/wireshark/plugins/$(WIRESHARK_VERSION)/epan
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+ZSHDIR ?= $(DATADIR)/zsh/site-functions
+# Where Wireshark looks, and where its parts go.
+WIRESHARK_PLUGINS = $(shell $(PKG_CONFIG) --silence-errors --variable=plugindir wireshark)
+PLUGINDIR ?= $(if $(filter /usr,$(PREFIX)),$(WIRESHARK_PLUGINS),$(LIBDIR)/wireshark/plugins/$(notdir \
+	$(WIRESHARK_PLUGINS)))/epan
+EXTCAPDIR ?= $(abspath $(PLUGINDIR)/../../../extcap)
 
-.PHONY: install
+DIST := ubtools-$(VERSION)
+DIST_FILES := .ci .clang-format .clang-tidy CHANGELOG.md LICENSE Makefile README.md bench cmd \
+	completions dissector docs examples libubtools man mk packaging scripts tests urma
+TARBALL := $(BUILD)/$(DIST).tar.gz
+
+.PHONY: install uninstall dist deb rpm
 install: all
-	install -D -t '$(DESTDIR)$(BINDIR)' $(PROGRAMS)
-	install -D -t '$(DESTDIR)$(LIBDIR)' $(LIBRARY)
-	ln -sf $(SONAME) '$(DESTDIR)$(LIBDIR)/libubtools.so'
-	install -D -m 644 -t '$(DESTDIR)$(INCLUDEDIR)/ubtools' libubtools/include/ubtools/*.h
-	install -D -m 644 -t '$(DESTDIR)$(INCLUDEDIR)/ubtools/tables' libubtools/include/ubtools/tables/*
-	install -D -m 644 -t '$(DESTDIR)$(MANDIR)/man1' man/*.1
-	$(if $(PLUGIN),install -D -m 644 -t '$(DESTDIR)$(PLUGINDIR)' $(PLUGIN))
+install uninstall:
+	@$(foreach name,BUILD VERSION DESTDIR PREFIX BINDIR LIBDIR DATADIR MANDIR INCLUDEDIR UNITDIR \
+		ZSHDIR PLUGINDIR EXTCAPDIR WIRESHARK_PLUGINS,$(name)='$($(name))') scripts/install $@
+
+dist:
+	@mkdir -p $(BUILD)
+	$(Q)tar --sort=name --owner=0 --group=0 --exclude=__pycache__ --transform='s,^,$(DIST)/,S' \
+		-czf $(TARBALL) $(DIST_FILES)
+	@echo $(TARBALL)
+
+# The packages' own make must not inherit this one's variables.
+deb: dist
+	$(Q)rm -rf $(BUILD)/deb && mkdir $(BUILD)/deb && tar -C $(BUILD)/deb -xf $(TARBALL)
+	$(Q)cp -r packaging/debian $(BUILD)/deb/$(DIST)
+	$(Q)cd $(BUILD)/deb/$(DIST) && env -u MAKEFLAGS -u MAKELEVEL -u BUILD dpkg-buildpackage -b -uc
+	@ls $(BUILD)/deb/*.deb
+
+# RPMFLAGS=--nodeps builds it where dpkg, and not rpm, knows the packages.
+rpm: dist
+	$(Q)env -u MAKEFLAGS -u MAKELEVEL -u BUILD rpmbuild -tb $(RPMFLAGS) \
+		--define '_topdir $(abspath $(BUILD))/rpm' $(TARBALL)
+	@ls $(BUILD)/rpm/RPMS/*/*.rpm

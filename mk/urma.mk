@@ -26,10 +26,7 @@ all: $(URMA_PARTS)
 
 # It changes when the headers are others, and so has all of this built again.
 $(BUILD)/obj/urma/flags: FORCE
-	@mkdir -p $(@D)
-	@echo '$(URMA_CFLAGS)' | cat - $(URMA_INCLUDE)/*.h | cksum >$@.new
-	@cmp -s $@.new $@ || cp $@.new $@
-.PHONY: FORCE
+	@$(call record,echo '$(URMA_CFLAGS)' | cat - $(URMA_INCLUDE)/*.h | cksum)
 $(call objects_of,urma/*/*.c): $(BUILD)/obj/urma/flags
 $(BUILD)/obj/urma/%.o: PART_CFLAGS = $(URMA_CFLAGS) -fvisibility=hidden
 # Any program may get this one, with or without a sanitizer's runtime.

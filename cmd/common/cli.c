@@ -2,6 +2,7 @@
 
 #include <ubtools/parse.h>
 
+#include "common/complete_line.h"
 #include "common/terminal.h"
 
 #include <getopt.h>
@@ -219,6 +220,8 @@ static bool take_option(const struct cli_command *command, const struct parser *
 bool cli_parse(const struct cli_command *command, int argc, char **argv,
                struct cli_operands *operands)
 {
+    if (is_completing(argc, argv))
+        return complete_line(command, argc, argv, operands);
     bool help = false;
     bool version = false;
     const struct cli_option standard[] = {

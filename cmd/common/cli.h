@@ -45,6 +45,7 @@ struct cli_command {
     int least_operands, most_operands;
     bool stops_at_operand; /* the rest is a subcommand's */
     struct cli_group groups[CLI_MOST_GROUPS];
+    const struct command *commands; /* of a program that has such */
 };
 
 struct cli_operands {

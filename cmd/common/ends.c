@@ -11,11 +11,11 @@
 struct source_option_table device_options(struct end_settings *settings)
 {
     return (struct source_option_table){{
-        {"port", 0, "N", "of UDP with -S uboe[:IP], and of the handshake's TCP (4792)",
+        {"port", 0, "N", "the UDP port of -S uboe[:IP], and the handshake's TCP port (4792)",
          .number = &settings->port, .least = 1, .most = UINT16_MAX},
         {"device", 'd', "NAME", "the URMA device of -S hw, if there are several",
          .text = &settings->device},
-        {"eid", 0, "EID", "and its EID, by address or index", .text = &settings->eid},
+        {"eid", 0, "EID", "the EID to use on it, by address or index", .text = &settings->eid},
         {"devices", 0, NULL, "list the URMA devices and their EIDs",
          .flag = &settings->lists_devices},
         {"events", 0, NULL, "sleep until something completes, and do not spin",

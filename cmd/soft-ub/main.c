@@ -201,6 +201,7 @@ int main(int argc, char **argv)
         .most_operands = CLI_ANY_NUMBER,
         .stops_at_operand = true,
         .groups = {{"Options", options}},
+        .commands = commands,
     };
     struct cli_operands operands;
     if (!cli_parse(&program, argc, argv, &operands))

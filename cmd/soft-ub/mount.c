@@ -147,7 +147,8 @@ int run_mount(void *data, int argc, char **argv)
     const struct cli_option options[] = {
         {"cluster", 0, "NODE",
          "show only this node, with boundary ports, as a host in a cluster would", .text = &node},
-        {"blank-neighbours", 0, NULL, "and let those ports' registers not say who is beyond them",
+        {"blank-neighbours", 0, NULL,
+         "with --cluster, let those ports' registers not say who is beyond them",
          .flag = &sysfs.blank_neighbours},
         {0},
     };

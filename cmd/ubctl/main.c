@@ -68,6 +68,7 @@ int main(int argc, char **argv)
         .most_operands = CLI_ANY_NUMBER,
         .stops_at_operand = true,
         .groups = {{"Options", common.rows}},
+        .commands = commands,
     };
     struct cli_operands operands;
     bool parsed = cli_parse(&program, argc, argv, &operands);

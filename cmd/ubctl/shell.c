@@ -1,5 +1,5 @@
 /* shell */
-#include "ubctl/complete.h"
+#include "ubctl/ubctl.h"
 
 #include <unistd.h>
 
@@ -64,6 +64,11 @@ static int run_script(struct context *context, FILE *file, const char *prompt)
 
 static const struct context *completing; /* readline's callbacks take no argument */
 
+static const struct ubt_fabric *latest_fabric(void)
+{
+    return completing->fabric;
+}
+
 static char *next_offer(const char *begun, int state)
 {
     static struct completion completion;
@@ -73,8 +78,12 @@ static char *next_offer(const char *begun, int state)
         int count = 0;
         g_shell_parse_argv(before, &count, &words, NULL);
         int skipped = count && strcmp(words[0], "help") == 0;
-        completion = (struct completion){begun, g_ptr_array_new()};
-        complete_operand(&completion, completing->fabric, words + skipped, count - skipped);
+        completion = (struct completion){begun, g_ptr_array_new(), latest_fabric};
+        char **rest = END_OF(words, skipped);
+        count -= skipped;
+        const struct command *command = offer_commands(&completion, commands, &rest, &count);
+        if (command && count < command->most_operands)
+            offer_operand(&completion, command->operands, rest, count);
     }
     if (completion.offers->len) {
         char *word = g_ptr_array_steal_index_fast(completion.offers, 0);

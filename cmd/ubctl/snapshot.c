@@ -26,7 +26,8 @@ int run_snapshot(void *data, int argc, char **argv)
     bool bare = false, raw = false;
     const struct cli_option options[] = {
         {"output", 'o', "FILE", "write to this file, which is replaced in one step", .text = &path},
-        {"window", 'w', "SECONDS", "between the two readings of the counters (1); 0 takes only one",
+        {"window", 'w', "SECONDS",
+         "the time between the two readings of the counters (1); 0 takes only one",
          .duration = &window_ns},
         {"routes", 0, NULL, "record the route tables too", .flag = &parts.routes},
         {"no-registers", 0, NULL, "leave out the configuration spaces", .flag = &bare},

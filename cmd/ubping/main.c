@@ -50,12 +50,13 @@ int main(int argc, char **argv)
     struct source_option_table common = source_options(&settings.ends.source);
     struct source_option_table device = device_options(&settings.ends);
     const struct cli_option options[] = {
-        {"count", 'c', "N", "stop after this many", .number = &settings.count, .least = 1},
-        {"interval", 'i', "SECONDS", "between two (1)", .duration = &settings.interval_ns},
-        {"size", 's', "BYTES", "of the payload (56)", .size = &settings.size, .least = 1,
+        {"count", 'c', "N", "stop after this many echoes", .number = &settings.count, .least = 1},
+        {"interval", 'i', "SECONDS", "the time between two echoes (1)",
+         .duration = &settings.interval_ns},
+        {"size", 's', "BYTES", "the size of the payload (56)", .size = &settings.size, .least = 1,
          .most = UBT_LARGEST_ECHO},
-        {"timeout", 'W', "SECONDS", "to wait for each reply (1)", .duration = &settings.timeout_ns,
-         .least = 1},
+        {"timeout", 'W', "SECONDS", "how long to wait for each reply (1)",
+         .duration = &settings.timeout_ns, .least = 1},
         {"deadline", 'w', "SECONDS", "stop after this long", .duration = &settings.deadline_ns,
          .least = 1},
         {"quiet", 'q', NULL, "print only the summary", .flag = &settings.quiet},

@@ -30,8 +30,8 @@ int main(int argc, char **argv)
     const char *search = "";
     struct source_option_table common = source_options(&sampler.settings);
     const struct cli_option options[] = {
-        {"interval", 'i', "SECONDS", "between refreshes (1)", .duration = &pace->interval_ns,
-         .least = 1},
+        {"interval", 'i', "SECONDS", "the time between refreshes (1)",
+         .duration = &pace->interval_ns, .least = 1},
         {"sort", 0, "BY", "the order of the ports", .choice = &model.order,
          .choices = order_names()},
         {"search", 0, "TEXT", "only ports with this in their name", .text = &search},
