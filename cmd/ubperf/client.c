@@ -93,7 +93,7 @@ static int run_there(struct client *client, struct side *side, struct tally *the
                                        &ends->peer, port_of(client->settings), error) < 0)
         return -1;
     say(control, write_hello(&side->test, side->cards, side->count));
-    json_object *message = await_server(client, QUEUEING_S);
+    json_object *message = await_server(client, QUEUEING_S + connecting_seconds(side));
     if (!message && error->code == UBT_ERR_TIMEOUT)
         ubt_fail(error, error->code, "%s; a listener takes one client at a time", error->message);
     bool ready = message && read_cards(message, client->cards, side->count, error) == 0 &&

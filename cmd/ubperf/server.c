@@ -67,7 +67,7 @@ static int serve_test(struct server *server, struct control *control, json_objec
         return -1;
     }
     say(control, write_hello(NULL, side->cards, side->count));
-    json_object *go = await_message(control, SILENCE_S, error);
+    json_object *go = await_message(control, SILENCE_S + connecting_seconds(side), error);
     int status = !go ? -1
                  : json_object_object_get(go, "go")
                      ? run_one_side(side, control, (struct watcher){watch, server}, error)

@@ -26,6 +26,12 @@ struct side *open_side(struct ubt_device *device, const struct test *test, bool 
 int connect_side(struct side *side, const struct ubt_card *cards, struct ubt_error *error);
 void close_side(struct side *side);
 
+/* On hardware, importing a peer's queue can take a tenth of a second. */
+static inline int connecting_seconds(const struct side *side)
+{
+    return (int)side->count / 4;
+}
+
 /* One round for the sides that share a device: post, wait briefly, take what completed. */
 int step(struct side *const *sides, size_t count, int64_t real_ns, struct ubt_error *error);
 /* Waits a little for what is still on its way, and checks it. `posted` is by the peer's streams. */

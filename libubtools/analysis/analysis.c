@@ -1,7 +1,7 @@
 /* One frame's way through the analysis. */
 #include "analysis/state.h"
 
-enum { FECN_LIGHT = 1, FECN_SEVERE = 3, IP_ECN_CONGESTED = 3, LONGEST_GAP_NS = 1000000000 };
+enum { IP_ECN_CONGESTED = 3, LONGEST_GAP_NS = 1000000000 };
 
 struct ubt_analysis *ubt_analysis_new(const struct ubt_analysis_options *options)
 {
@@ -87,7 +87,7 @@ static void take_marks(struct ubt_analysis *analysis, struct flow *flow)
         unsigned mode = ubt_get32(cci, UBT_cci_caqm_mode);
         unsigned level = ubt_get32(cci, UBT_cci_fecn_fecn);
         fecn = (mode == UBT_CCI_FECN || mode == UBT_CCI_FECN_RTT) &&
-               (level == FECN_LIGHT || level == FECN_SEVERE);
+               (level == UBT_FECN_LIGHT || level == UBT_FECN_SEVERE);
         caqm = mode == UBT_CCI_CAQM && ubt_get(cci, UBT_cci_caqm_c);
         if (flow)
             flow->cetph = mode == UBT_CCI_CAQM && ubt_get(cci, UBT_cci_caqm_enable)

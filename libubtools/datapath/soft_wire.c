@@ -6,7 +6,6 @@
 
 enum {
     ENDPOINT_NS = 250, /* from software to the wire */
-    FECN_NONE = 2,
     /* Links are lossless, and this stands in for the credit that would hold a sender back. */
     MOST_ON_THE_WAY = 512,
     /* With many packets on the way, those within a short time are fetched together. */
@@ -41,7 +40,7 @@ static void head(struct wire *base, struct ubt_builder *builder, struct outgoing
     ubt_set(nth, UBT_nth24_lbf, route->flow);
     ubt_set(nth, UBT_nth24_nlp, compact ? UBT_NTH_CTPH : UBT_NTH_RTPH);
     ubt_set(nth + UBT_PLACE_BYTE(UBT_nth24_cci), UBT_cci_fecn_mode, UBT_CCI_FECN);
-    ubt_set(nth + UBT_PLACE_BYTE(UBT_nth24_cci), UBT_cci_fecn_fecn, FECN_NONE);
+    ubt_set(nth + UBT_PLACE_BYTE(UBT_nth24_cci), UBT_cci_fecn_fecn, UBT_FECN_NONE);
 }
 
 static void send_packet(struct wire *base, const struct outgoing *packet)

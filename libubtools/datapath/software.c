@@ -9,7 +9,7 @@
 
 #include <math.h>
 
-enum { USUAL_MTU = 4096, MOST_ROUNDS = 4096, TOKEN_IDS = 1 << 20 };
+enum { MOST_ROUNDS = 4096 };
 
 struct software_device {
     struct ubt_device base;
@@ -92,7 +92,7 @@ static uint32_t choose_mtu(struct wire *wire, const struct ubt_queue_options *op
 {
     if (options->transport == UBT_CTP && !wire->native)
         return !ubt_fail(error, UBT_ERR_UNSUPPORTED, "UB over Ethernet has no CTP");
-    if (options->mtu && options->mtu != 1024 && options->mtu != 4096 && options->mtu != LARGEST_MTU)
+    if (options->mtu && !is_mtu(options->mtu))
         return !ubt_fail(error, UBT_ERR_INVALID, "UB's MTUs are 1024, 4096 and 8192 bytes");
     uint32_t most = wire->path_mtu(wire, &options->peer, error);
     if (most && options->mtu > most)
@@ -160,7 +160,7 @@ static int connect_queue(struct ubt_queue *base, const struct ubt_card *peer,
     struct channel_options *options = &queue->channel_options;
     /* Whoever gave the card must not be able to turn our packets on a third party. */
     if (queue->channel || !ubt_address_equal(&peer->address, &base->options.peer) ||
-        (peer->mtu && peer->mtu != 1024 && peer->mtu != 4096 && peer->mtu != LARGEST_MTU))
+        (peer->mtu && !is_mtu(peer->mtu)))
         return ubt_fail(error, UBT_ERR_INVALID,
                         "the peer's endpoint is not at %s, or is of another kind; NAT breaks UB",
                         address_text(&base->options.peer).text);

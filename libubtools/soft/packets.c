@@ -18,8 +18,6 @@ enum {
     MOST_STEPS_A_RUN = 100000,
     NTH = UBT_SIZE_lph,
     SCAN_HEADER = NTH + UBT_SIZE_nth16 + 4,
-    FECN_NONE = 2,
-    FECN_LIGHT = 1,
 };
 
 #define LATEST_NS (INT64_MAX / PS_PER_NS / 4)
@@ -112,8 +110,8 @@ static void mark_congested(struct parcel *parcel)
         parcel->bytes + NTH +
         UBT_PLACE_BYTE(cfg_of(parcel->bytes) == UBT_CFG_CNA24 ? UBT_nth24_cci : UBT_nth16_cci);
     if (ubt_get(cci, UBT_cci_fecn_mode) == UBT_CCI_FECN &&
-        ubt_get(cci, UBT_cci_fecn_fecn) == FECN_NONE)
-        ubt_set(cci, UBT_cci_fecn_fecn, FECN_LIGHT);
+        ubt_get(cci, UBT_cci_fecn_fecn) == UBT_FECN_NONE)
+        ubt_set(cci, UBT_cci_fecn_fecn, UBT_FECN_LIGHT);
 }
 
 /* Links are lossless, so a packet waits its turn. It shares the link with the background load. */

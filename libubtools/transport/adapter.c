@@ -13,7 +13,7 @@
 #define TICK_NS (2 * NS_PER_MS)
 #define IDLE_NS NS_PER_S
 #define SPIN_GAP_NS (50 * NS_PER_US)
-enum { CONVINCING_STREAK = 64, USUAL_MTU = 4096 };
+enum { CONVINCING_STREAK = 64 };
 
 /* A work queue's channels to one remote: for RTP, and for UTP. */
 struct tie {

@@ -9,7 +9,6 @@ enum {
     JETTY_IDS = 1 << 20,
     BURST = 64,
     MOST_ACCEPTED = 1024,
-    USUAL_MTU = 4096,
     DEFAULT_UPI = 0x7fff
 };
 

@@ -40,6 +40,7 @@ void endpoint_say_goodbye(struct endpoint *endpoint);
 /* Unforeseeable on a real wire. */
 uint32_t endpoint_random(struct endpoint *endpoint);
 
+enum { TOKEN_IDS = 1 << 20 };
 enum { MAY_READ = 1, MAY_WRITE = 2, MAY_ATOMIC = 4 };
 
 struct segment {

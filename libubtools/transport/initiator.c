@@ -2,7 +2,7 @@
  * response. */
 #include "transport/state.h"
 
-enum { NON_TEE = 1, LONGEST_TIMER = 19, INFO_UNSUPPORTED = 1 };
+enum { LONGEST_TIMER = 19 };
 
 static bool is_send(enum ubt_ta_opcode opcode)
 {

@@ -1,7 +1,7 @@
 /* RTP's receiving side (6.4): packets go up in order, and once. */
 #include "transport/state.h"
 
-enum { FECN_LIGHT = 1, FECN_SEVERE = 3, LARGEST_BITMAP = 4 };
+enum { LARGEST_BITMAP = 4 };
 
 static void count_units(struct receiver *receiver, const struct ubt_packet *packet)
 {
@@ -11,7 +11,7 @@ static void count_units(struct receiver *receiver, const struct ubt_packet *pack
                         ? ubt_get32(cci, UBT_cci_fecn_fecn)
                         : 0;
     receiver->units += units;
-    receiver->marked_units += fecn == FECN_LIGHT || fecn == FECN_SEVERE ? units : 0;
+    receiver->marked_units += fecn == UBT_FECN_LIGHT || fecn == UBT_FECN_SEVERE ? units : 0;
 }
 
 static void hold(struct channel *channel, uint32_t psn, const struct ubt_packet *packet)

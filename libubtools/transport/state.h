@@ -18,6 +18,8 @@ enum {
     MOST_FOR_DATA = 16384,
 };
 
+/* Values of BTAH's EE bits, and of a failed response's RSPINFO. */
+enum { NON_TEE = 1, INFO_UNSUPPORTED = 1, INFO_ABORT = 2 };
 #define NEVER INT64_MAX
 
 struct endpoint {

@@ -1,13 +1,7 @@
 /* The transaction layer's target (7.4): guarded access to memory, messages, and the echo. */
 #include "transport/state.h"
 
-enum {
-    INFO_UNSUPPORTED = 1,
-    INFO_ABORT = 2,
-    RESPONSES = 2 * OPEN_SEGMENTS,
-    MOST_MERGED = 31,
-    NON_TEE = 1
-};
+enum { RESPONSES = 2 * OPEN_SEGMENTS, MOST_MERGED = 31 };
 
 /* NULL unless a segment allows all of that. */
 static uint8_t *reach(const struct channel *channel, uint32_t token_id, uint32_t token,
@@ -307,11 +301,16 @@ static void echo(struct endpoint *endpoint, const struct ubt_packet *packet)
     ubt_set(btah, UBT_btah_mt_en, 1);
     ubt_set(btah, UBT_btah_ini_rc_id, UBT_ECHO_JETTY);
     ubt_set(ubt_build_header(&draft.builder, UBT_HDR_mtetah), UBT_mtetah_tgt_tc_id, asker);
-    ubt_build_header(&draft.builder, UBT_HDR_ofstetah);
+    if (header_in(packet, UBT_HDR_ofstetah))
+        ubt_build_header(&draft.builder, UBT_HDR_ofstetah);
     ubt_set(ubt_build_header(&draft.builder, UBT_HDR_immetah), UBT_immetah_immediate_data,
             ubt_get(immetah, UBT_immetah_immediate_data));
     ubt_build_bytes(&draft.builder, payload_of(packet), packet->payload_length);
-    send_packet_once(endpoint, &draft);
+    size_t asked = (size_t)(packet->data + packet->length - UBT_SIZE_icrc - packet->headers.tph);
+    if (roundup(ubt_build_bytes_from(&draft.builder, draft.tph), (size_t)4) <= asked)
+        send_packet_once(endpoint, &draft);
+    else
+        spend_buffer(endpoint, draft.packet);
 }
 
 void take_datagram(struct endpoint *endpoint, const struct ubt_packet *packet)

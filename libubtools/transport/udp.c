@@ -213,7 +213,7 @@ static int ask_route(const struct ubt_address *local, const struct ubt_address *
 
 static uint32_t path_mtu(struct wire *base, const struct ubt_address *peer, struct ubt_error *error)
 {
-    static const uint32_t mtus[] = {8192, 4096, 1024};
+    static const uint32_t mtus[] = {LARGEST_MTU, USUAL_MTU, LEAST_MTU};
     struct ubt_address source;
     int path = peer->family != base->address.family
                    ? ubt_fail(error, UBT_ERR_INVALID, "%s and %s are not of one IP version",
@@ -226,7 +226,7 @@ static uint32_t path_mtu(struct wire *base, const struct ubt_address *peer, stru
     if (path > 0)
         ubt_fail(error, UBT_ERR_LIMIT,
                  "the path to %s has an MTU of %d bytes, which is too small: UB needs %u",
-                 address_text(peer).text, path, 1024 + overhead);
+                 address_text(peer).text, path, LEAST_MTU + overhead);
     return 0;
 }
 

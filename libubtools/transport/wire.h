@@ -6,7 +6,12 @@
 #include <ubtools/decode.h>
 #include <ubtools/error.h>
 
-enum { LARGEST_MTU = 8192, PACKET_BYTES = LARGEST_MTU + 192 };
+enum { LEAST_MTU = 1024, USUAL_MTU = 4096, LARGEST_MTU = 8192, PACKET_BYTES = LARGEST_MTU + 192 };
+
+static inline bool is_mtu(uint32_t bytes)
+{
+    return bytes == LEAST_MTU || bytes == USUAL_MTU || bytes == LARGEST_MTU;
+}
 
 struct route {
     struct ubt_address local, peer;

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -71,6 +72,9 @@ class ProgramTest(unittest.TestCase):
     maxDiff = 4000
 
     def setUp(self) -> None:
+        signal.signal(signal.SIGALRM, lambda *_: self.fail("the test has hung"))
+        signal.alarm(180)
+        self.addCleanup(signal.alarm, 0)
         self.dir = Path(tempfile.mkdtemp(prefix="ubtools-"))
         self.addCleanup(shutil.rmtree, self.dir)
         self.env = dict(ENVIRONMENT, HOME=str(self.dir), XDG_RUNTIME_DIR=str(self.dir))

@@ -1,8 +1,6 @@
 /* Segments and their token IDs. */
 #include "urma/provider/provider.h"
 
-enum { TOKEN_IDS = 1 << 20 };
-
 static urma_token_id_t *alloc_token_id(urma_context_t *context)
 {
     return NEW(urma_token_id_t, context, adapter_random(adapter_of(context)) % TOKEN_IDS);
