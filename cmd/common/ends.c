@@ -104,6 +104,19 @@ static bool find_nodes(struct ends *ends, const struct source_settings *settings
            !ubt_fail(error, UBT_ERR_INVALID, "the target is a node, and %s is a port", target);
 }
 
+static bool find_peer(struct ends *ends, const char *target)
+{
+    bool by_udp = ends->carriage == UBT_BY_UDP;
+    if (!resolve_host(target, by_udp ? ends->local.family : UBT_NO_ADDRESS, &ends->peer))
+        return false;
+    if (by_udp && !is_host_address(&ends->peer)) {
+        complain("%s is no single host's address, or is link-local", target);
+        return false;
+    }
+    ends->to_name = g_strdup(address_text(&ends->peer).text);
+    return true;
+}
+
 bool open_ends(struct ends *ends, const struct end_settings *settings, const char *target)
 {
     const char *name = source_name(&settings->source);
@@ -113,19 +126,14 @@ bool open_ends(struct ends *ends, const struct end_settings *settings, const cha
         if (!find_nodes(ends, &settings->source, target, &error))
             return !fail_with(&error);
     } else if (settings->source.options.from) {
-        complain("--from is for soft-ub and captures; choose this host's end with -S uboe:IP, or "
+        complain("--from needs -S soft or a capture; this host's end is chosen with -S uboe:IP, or "
                  "with --device and --eid");
         return false;
-    } else if (target) {
-        if (g_str_has_prefix(name, "uboe:"))
+    } else if (target && ends->carriage == UBT_BY_UDP) {
+        if (strchr(name, ':'))
             ubt_parse_address(strchr(name, ':') + 1, &ends->local);
-        if (!resolve_host(target, ends->local.family, &ends->peer))
+        if (!find_peer(ends, target))
             return false;
-        if (ends->carriage == UBT_BY_UDP && !is_host_address(&ends->peer)) {
-            complain("%s is no single host's address, or is link-local", target);
-            return false;
-        }
-        ends->to_name = g_strdup(address_text(&ends->peer).text);
     }
     struct ubt_device_options options = {name,
                                          ends->source,
@@ -141,7 +149,7 @@ bool open_ends(struct ends *ends, const struct end_settings *settings, const cha
         ends->local = ubt_device_facts(ends->device)->address;
         ends->from_name = g_strdup(address_text(&ends->local).text);
     }
-    return true;
+    return !target || ends->carriage != UBT_BY_URMA || find_peer(ends, target);
 }
 
 static bool name_end(const char *text, struct ubt_address *address, char **name)

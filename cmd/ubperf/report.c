@@ -155,8 +155,10 @@ static void judge_limit(struct report *report, const char *option, const char *l
 {
     size_t missed = count_where(report->results, "missed", option);
     report->at_fault |= missed > 0;
-    if (missed)
-        complain("--%s %s is missed by %zu of %zu", option, limit, missed,
+    if (missed && length_of(report->results) == 1)
+        complain("--%s %s is missed", option, limit);
+    else if (missed)
+        complain("--%s %s is missed by %zu of %zu results", option, limit, missed,
                  length_of(report->results));
     else if (report->results)
         output_remark(&report->out, "--%s %s is met.", option, limit);

@@ -155,6 +155,7 @@ static int report(const struct settings *settings, const struct ends *ends,
                                           {"rtt_ns.max", "  slowest"},
                                           {"links", "Links"},
                                           {"probes_each", "  probes over each"},
+                                          {"lost_probes", "  lost in all", IF_ANY},
                                           {"unprobed_links", "  not reached", IF_ANY},
                                           {"unreachable_count", "Unreachable nodes", IF_ANY},
                                           {"unreachable", "  among them", IF_ANY},
@@ -167,6 +168,7 @@ static int report(const struct settings *settings, const struct ends *ends,
     put_count(summary, "lossy_pairs", matrix->lossy);
     put_count(summary, "links", sweep->links);
     put_count(summary, "probes_each", sweep->probes_each);
+    put_count(summary, "lost_probes", sweep->lost_probes);
     put_count(summary, "unprobed_links", sweep->unprobed_links);
     json_object *unreachable = put_array(summary, "unreachable");
     size_t absent = 0;
@@ -182,12 +184,15 @@ static int report(const struct settings *settings, const struct ends *ends,
     begin_document(&out, json ? OUTPUT_JSON : OUTPUT_TEXT, is_simulated(ends));
     output_members(&out, summary, lines);
     output_suspects(&out, sweep);
-    if (matrix->lossy && !sweep->suspect_count)
-        output_remark(&out, "No link explains the loss. 'ubctl health' checks the routes.");
+    if ((matrix->lossy || sweep->lost_probes) && !sweep->suspect_count)
+        output_remark(
+            &out, "No link explains the loss. 'ubctl health' checks the counters and the routes.");
     output_pairs(&out, matrix);
     output_end(&out);
-    return matrix->lossy || sweep->suspect_count || sweep->unprobed_links || absent ? EXIT_AT_FAULT
-                                                                                    : EXIT_FINE;
+    return matrix->lossy || sweep->lost_probes || sweep->suspect_count || sweep->unprobed_links ||
+                   absent
+               ? EXIT_AT_FAULT
+               : EXIT_FINE;
 }
 
 int ping_all(const struct settings *settings, const struct ends *ends)

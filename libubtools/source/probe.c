@@ -13,7 +13,9 @@ enum {
     LEAST_EACH = 8,
     MOST_EACH = 500,
     LEAST_DELAY_NS = 500,
-    DEVIATIONS = 5
+    DEVIATIONS = 5,
+    CONFIRMING = 2000,
+    ALL_CONFIRMING = 1000000
 };
 
 struct volley {
@@ -88,7 +90,8 @@ struct reach {
     size_t hops;
     int64_t least_ns;
     double arriving; /* the share */
-    bool known;
+    bool known, confirmed;
+    struct measured *link; /* the last of the way */
 };
 
 struct measured {
@@ -106,7 +109,7 @@ struct sweeper {
     struct measured *links;
     size_t link_count;
     const struct ubt_node **queue;
-    size_t queued;
+    size_t queued, confirming;
 };
 
 static void adopt(struct sweeper *sweeper, const struct measured *measured)
@@ -118,33 +121,63 @@ static void adopt(struct sweeper *sweeper, const struct measured *measured)
     }
 }
 
-static int probe_link(struct sweeper *sweeper, const struct ubt_port *port)
+static int measure(struct sweeper *sweeper, struct measured *measured, size_t count)
 {
+    const struct ubt_port *port = measured->link.port;
     const struct reach *near = &sweeper->reaches[port->node->index];
+    struct reach *far = &measured->far;
     const struct ubt_port *ports[MOST_HOPS];
-    size_t hops = near->hops + 1;
-    size_t count = sweeper->sweep->probes_each;
-    struct measured *measured = &sweeper->links[sweeper->link_count++];
-    *measured = (struct measured){{port}, {port, near->hops + 1, INT64_MAX, 0, true}};
-    sweeper->probed[ubt_port_index(port)] = sweeper->probed[ubt_port_index(ubt_far_end(port))] =
-        true;
+    size_t hops = far->hops, answers = 0;
     for (size_t hop = hops; hop--; port = sweeper->reaches[port->node->index].by)
         ports[hop] = port;
     if (ubt_probe_path(sweeper->source, ports, hops, sweeper->rtts, count, sweeper->error) < 0)
         return -1;
-    size_t answers = 0;
     for (size_t i = 0; i < count; i++) {
         answers += sweeper->rtts[i] >= 0;
-        measured->far.least_ns = sweeper->rtts[i] >= 0
-                                     ? MIN(measured->far.least_ns, sweeper->rtts[i])
-                                     : measured->far.least_ns;
+        far->least_ns =
+            sweeper->rtts[i] >= 0 ? MIN(far->least_ns, sweeper->rtts[i]) : far->least_ns;
     }
-    measured->far.arriving = (double)answers / (double)count;
+    sweeper->sweep->lost_probes += count - answers;
+    far->arriving = (double)answers / (double)count;
     /* Behind a lossy link, only a loss well beyond chance is this link's own. */
-    double chance = DEVIATIONS * sqrt(2 * near->arriving * (1 - near->arriving) / (double)count);
-    if (near->arriving - measured->far.arriving > chance)
-        measured->link.loss = 1 - measured->far.arriving / near->arriving;
-    measured->link.delay_ns = answers ? measured->far.least_ns - near->least_ns : 0;
+    double before = 1;
+    for (const struct reach *each = near; each->by; each = &sweeper->reaches[each->by->node->index])
+        before = each->confirmed ? fmin(before, each->arriving) : before;
+    double chance =
+        DEVIATIONS * sqrt(2 * before * fmax(1 - before, 0.2 / CONFIRMING) / (double)count);
+    measured->link.loss = before - far->arriving > chance ? 1 - far->arriving / before : 0;
+    measured->link.delay_ns = far->least_ns < INT64_MAX ? far->least_ns - near->least_ns : 0;
+    return 0;
+}
+
+/* A few probes may all pass a link that loses little, so the links on the way are tried again
+ * first. */
+static int confirm(struct sweeper *sweeper, struct measured *measured)
+{
+    struct reach *near = &sweeper->reaches[measured->link.port->node->index];
+    struct reach *far = &sweeper->reaches[measured->link.port->peer->index];
+    if (near->link && !near->confirmed && confirm(sweeper, near->link) < 0)
+        return -1;
+    size_t count = (sweeper->confirming += CONFIRMING) <= ALL_CONFIRMING ? CONFIRMING : 0;
+    if (count && measure(sweeper, measured, MAX(count, sweeper->sweep->probes_each)) < 0)
+        return -1;
+    measured->far.confirmed = true;
+    if (far->link == measured)
+        *far = measured->far;
+    return 0;
+}
+
+static int probe_link(struct sweeper *sweeper, const struct ubt_port *port)
+{
+    struct measured *measured = &sweeper->links[sweeper->link_count++];
+    *measured = (struct measured){
+        {port},
+        {port, sweeper->reaches[port->node->index].hops + 1, INT64_MAX, 0, true, false, measured}};
+    sweeper->probed[ubt_port_index(port)] = sweeper->probed[ubt_port_index(ubt_far_end(port))] =
+        true;
+    if (measure(sweeper, measured, sweeper->sweep->probes_each) < 0 ||
+        (measured->link.loss > 0 && confirm(sweeper, measured) < 0))
+        return -1;
     if (measured->link.loss == 0)
         adopt(sweeper, measured);
     return 0;
@@ -214,7 +247,7 @@ int ubt_probe_links(struct ubt_source *source, const struct ubt_fabric *fabric, 
                               error,
                               calloc(fabric->node_count + 1, sizeof(struct reach)),
                               calloc(fabric->port_count + 1, sizeof(bool)),
-                              calloc(sweep->probes_each, sizeof(int64_t)),
+                              calloc(MAX(sweep->probes_each, CONFIRMING), sizeof(int64_t)),
                               calloc(fabric->port_count + 1, sizeof(struct measured)),
                               .queue = calloc(fabric->node_count + 1, sizeof(struct ubt_node *))};
     int status = sweeper.reaches && sweeper.probed && sweeper.rtts && sweeper.links && sweeper.queue

@@ -9,7 +9,18 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { PATIENCE_S = 10 };
+enum { PATIENCE_S = 10, STARTING_MS = 1000, RETRY_MS = 20 };
+
+/* People start soft-ub in the background and a tool right after it. */
+static bool connect_soon(int fd, const struct sockaddr_un *address)
+{
+    for (int waited = 0; connect(fd, (const struct sockaddr *)address, sizeof *address) < 0;
+         waited += RETRY_MS)
+        if ((errno != ENOENT && errno != ECONNREFUSED) || waited >= STARTING_MS ||
+            poll(NULL, 0, RETRY_MS) < 0)
+            return false;
+    return true;
+}
 
 static int connect_to(struct soft_link *link, const char *path, struct ubt_error *error)
 {
@@ -19,7 +30,7 @@ static int connect_to(struct soft_link *link, const char *path, struct ubt_error
     if (soft_socket_address(path, &address, error) < 0)
         return -1;
     link->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (link->fd < 0 || connect(link->fd, (const struct sockaddr *)&address, sizeof address) < 0 ||
+    if (link->fd < 0 || !connect_soon(link->fd, &address) ||
         getsockopt(link->fd, SOL_SOCKET, SO_PEERCRED, &owner, &size) < 0)
         return errno == ENOENT || errno == ECONNREFUSED
                    ? ubt_fail(

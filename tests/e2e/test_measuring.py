@@ -68,6 +68,12 @@ class Ping(Measuring):
         self.assertAlmostEqual(lossy["loss_percent"], 36, delta=9)
         self.assertRegex(self.out("ubping", "--all", status=1), r"npu0 +-.*[xX]")
 
+    def test_a_small_loss_near_the_start_is_not_blamed_on_the_links_behind_it(self) -> None:
+        self.fabric("ubmesh:pod")
+        self.fault("npu0:0", "loss=0.01")
+        (suspect,) = self.json("ubping", "--all", "-c", 1, status=1)["suspects"]
+        self.assertEqual(suspect["ports"], ["npu0:0", "npu1:0"])
+
     def test_ctrl_c_and_a_deadline_give_the_summary(self) -> None:
         ping = self.start("ubping", "-S", f"soft:{CLOS}", "-i", 0.01, "host1")
         assert ping.stdout

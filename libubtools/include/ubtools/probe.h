@@ -24,7 +24,7 @@ struct ubt_sweep {
     struct ubt_suspect *suspects; /* free it */
     size_t suspect_count;
     size_t links, unprobed_links;
-    size_t probes_each;
+    size_t probes_each, lost_probes;
 };
 
 /* Probes every link, over links that have proved good where there are any. `count` 0 goes by the
