@@ -2,7 +2,7 @@
 
 #include "base/util.h"
 
-enum { SHORT_CAPTURE_STEPS = 20, FLOWS_KEPT = 1000 };
+enum { SHORT_CAPTURE_STEPS = 20, FLOWS_KEPT = 1000, FLAP_MEMORY_S = 60 };
 
 static void clear_frame(void *data)
 {
@@ -52,6 +52,37 @@ static void make_rows(struct frame *frame)
             if (node->ports[k].kind != UBT_PORT_ABSENT)
                 frame->rows[frame->row_count++] = measure(frame->health, &node->ports[k]);
     }
+}
+
+static gboolean is_forgotten(void *name, void *time_ns, void *frame)
+{
+    (void)name;
+    return ((struct frame *)frame)->fabric->time_ns - *(int64_t *)time_ns >
+           FLAP_MEMORY_S * NS_PER_S;
+}
+
+/* Between two flaps a link looks well, and must not be shown so. */
+static void recall_flaps(struct sampler *sampler, struct frame *frame)
+{
+    if (!sampler->flaps)
+        sampler->flaps = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    for (size_t i = 0; i < frame->health->finding_count; i++) {
+        const struct ubt_finding *finding = frame->health->findings[i];
+        for (size_t k = 0; k < finding->ports.count && finding->check == UBT_CHECK_LINK_FLAP; k++)
+            g_hash_table_insert(sampler->flaps, g_strdup(finding->ports.items[k]),
+                                g_memdup2(&frame->fabric->time_ns, sizeof(int64_t)));
+    }
+    g_hash_table_foreach_remove(sampler->flaps, is_forgotten, frame);
+    for (size_t i = 0; i < frame->row_count && g_hash_table_size(sampler->flaps); i++) {
+        char name[UBT_PORT_TEXT];
+        struct ubt_text text = UBT_TEXT(name);
+        ubt_text_port(&text, frame->rows[i].port);
+        if (frame->rows[i].status != UBT_STATUS_CRITICAL &&
+            g_hash_table_contains(sampler->flaps, name))
+            frame->rows[i].status = UBT_STATUS_WARNING;
+    }
+    if (frame->health->status == UBT_STATUS_OK && g_hash_table_size(sampler->flaps))
+        frame->health->status = UBT_STATUS_WARNING;
 }
 
 const struct row *find_row(const struct frame *frame, const char *name)
@@ -180,6 +211,7 @@ static bool look(struct sampler *sampler, struct frame *frame, struct pace pace)
     if (!live && !frame->is_last && frame->health->status == UBT_STATUS_OK)
         frame->health->status = UBT_STATUS_UNKNOWN;
     make_rows(frame);
+    recall_flaps(sampler, frame);
     return true;
 }
 
@@ -199,6 +231,7 @@ struct frame *take_frame(struct sampler *sampler, struct pace pace)
 
 void close_sampler(struct sampler *sampler)
 {
+    g_clear_pointer(&sampler->flaps, g_hash_table_unref);
     release_frame(sampler->previous);
     ubt_source_close(sampler->source);
     g_clear_pointer(&sampler->flow_bytes, g_array_unref);

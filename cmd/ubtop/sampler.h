@@ -42,6 +42,7 @@ struct sampler {
     struct frame *previous;
     int64_t elapsed_ns, step_ns; /* of a replay; the step is at a speed of 1 */
     GArray *flow_bytes;
+    GHashTable *flaps; /* the time of the latest, by port name */
 };
 
 /* `speed` 0 lets a short capture last for some refreshes; `boost` multiplies whichever it is. */

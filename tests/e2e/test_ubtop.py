@@ -121,6 +121,19 @@ class Batch(ProgramTest):
         self.assertEqual([len(json.loads(line)["ports"]) for line in lines], [16] * 3)
         self.refused("no soft-ub", "ubtop", "-S", "soft@nowhere", "--batch")
 
+    def test_a_link_is_not_ok_between_two_flaps(self) -> None:
+        self.fabric(CLOS)
+        top = self.start("ubtop", "--json", "-i", 0.1, "--search", "spine0:0")
+        assert top.stdout
+        top.stdout.readline()
+        self.fault("spine0:0", "flap=0.05")
+        self.assertTrue(any(b"link-flap" in line for line in top.stdout))
+        self.fault("spine0:0", "clear")
+        for _, line in zip(range(8), top.stdout):
+            self.assertNotIn(
+                "ok", (json.loads(line)["status"], json.loads(line)["ports"][0]["health"])
+            )
+
     def test_a_reset_is_a_gap_and_no_spike(self) -> None:
         self.fabric(CLOS)
         self.call("soft-ub", "load", "all-to-all")
