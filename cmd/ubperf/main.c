@@ -82,6 +82,10 @@ static const char *complete_settings(struct settings *settings, const char *size
         test->mode = test->transport == UBT_UTP ? UBT_UM : UBT_RM;
     if (!test->count && !test->duration_ns)
         test->duration_ns = NS_PER_S;
+    if (test->op == UBT_FETCH_ADD && sizes && strcmp(sizes, "8") != 0) {
+        complain("an atomic operation has 8 bytes, whatever --size says");
+        sizes = NULL;
+    }
     if (!parse_sizes(settings, sizes                                                ? sizes
                                : test->op == UBT_FETCH_ADD                          ? "8"
                                : test->latency                                      ? "64"

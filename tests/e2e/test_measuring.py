@@ -174,11 +174,11 @@ class Perf(Measuring):
             sum(line["operations"] for line in document["intervals"]), result["operations"]
         )
         self.assertEqual(sum(part["count"] for part in result["histogram"]), result["operations"])
+        self.refused("8 bytes", *command, "-n", 1, "--op", "atomic", "-s", 64, status=0)
         self.assertIn("####", self.out(*command, "-n", 50, "--histogram", "--latency"))
 
     def test_what_makes_no_sense_is_refused(self) -> None:
         for reason, words in {
-            "8 bytes": "--op atomic -s 16 host1",
             "only sends": "--transport utp host1",
             "one packet": "--transport ctp --op send -s 8K host1",
             "1024, 4096 and 8192": "--mtu 1500 host1",
