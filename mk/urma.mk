@@ -16,7 +16,7 @@ URMA_LIBS := -L$(URMA_LIBDIR) -Wl,--no-as-needed -lurma -lurma_common -Wl,--as-n
 URMA_PARTS := $(BUILD)/lib/ubtools/urma.so $(addprefix $(SOFT_DEVICE)/,preload.so \
 	urma/liburma_softub.so class/softub0/ubdev class/softub0/driver_name)
 URMA_SOURCES := $(wildcard urma/*/*.c)
-else ifneq ($(origin URMA_PREFIX),file)
+else ifneq ($(URMA_PREFIX),/usr)
 $(error URMA_PREFIX=$(URMA_PREFIX) lacks liburma.so or include/ub/umdk/urma)
 else
 LEFT_OUT += "-S hw in ubping and ubperf, and soft-ub exec (need liburma; URMA_PREFIX says where)"
