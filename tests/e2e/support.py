@@ -190,9 +190,14 @@ class Terminal:
     def screen(self) -> str:
         return self.tmux("capture-pane", "-p")
 
-    def expect(self, pattern: str) -> str:
+    def expect(self, pattern: str, without: str = "(?!)") -> str:
+        """Waits for what must be gone as well, since a screen may be caught half drawn."""
         deadline = time.monotonic() + 30
-        while not re.search(pattern, screen := self.screen(), re.M):
-            self.test.assertLess(time.monotonic(), deadline, f"no {pattern!r} in:\n{screen}")
+        while True:
+            screen = self.screen()
+            unwanted = re.search(without, screen, re.M)
+            if re.search(pattern, screen, re.M) and not unwanted:
+                return screen
+            wrong = f"still {without!r}" if unwanted else f"no {pattern!r}"
+            self.test.assertLess(time.monotonic(), deadline, f"{wrong} in:\n{screen}")
             time.sleep(0.03)
-        return screen

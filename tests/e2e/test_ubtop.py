@@ -22,7 +22,7 @@ class Screen(ProgramTest):
 
     def quit(self, terminal: Terminal, key: str = "q") -> None:
         terminal.press(key)
-        self.assertNotIn("Heat map", terminal.expect("status 0 1"))
+        terminal.expect("status 0 1", without="Heat map")
 
     def test_a_fault_rises_to_the_top_and_has_a_detail_and_an_event(self) -> None:
         self.fabric(CLOS)
@@ -48,9 +48,7 @@ class Screen(ProgramTest):
         self.fabric(CLOS)
         terminal = self.watch("--ascii --monochrome")
         terminal.press("/", "q", "BSpace", "SPINE1", "Enter", "s", "r")
-        self.assertNotRegex(
-            terminal.expect(r"PORT\^.*\nspine1:1 .*\nspine1:0 "), re.compile("^host", re.M)
-        )
+        terminal.expect(r"PORT\^.*\nspine1:1 .*\nspine1:0 ", without="^host")
         terminal.press("-l", '\x1b[M "%')
         self.assertTrue(terminal.expect(r"^Port +spine1:0(.*\n)+ +#").isascii())
         self.assertNotRegex(terminal.tmux("capture-pane", "-pe"), r"\x1b\[3[1-7]m")
@@ -82,9 +80,7 @@ class Screen(ProgramTest):
         terminal = self.watch()
         terminal.expect(r"\Aok")
         self.stop(daemon)
-        self.assertNotIn(
-            " ok ", terminal.expect(r"\Aunknown +as of .*soft-ub(.*\n)+host0:0 .*unknown")
-        )
+        terminal.expect(r"\Aunknown +as of .*soft-ub(.*\n)+host0:0 .*unknown", without=" ok ")
         daemon = self.fabric(CLOS)
         terminal.expect(r"\Aok")
         daemon.send_signal(signal.SIGSTOP)
