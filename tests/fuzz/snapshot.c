@@ -62,6 +62,8 @@ static json_object *value_in(struct place place)
 static void edit(json_object *document, const uint8_t *head, const char *text)
 {
     size_t count = list_places(document, 0);
+    if (!count)
+        return;
     struct place place = places[load_be16(head) % count];
     json_object *value = NULL;
     uint64_t number = 0;
