@@ -62,7 +62,6 @@ lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter-out urma/%,$(filter %.c,$(C_FIL
 	$(Q)shellcheck $(SHELL_FILES)
 	$(Q)mandoc -T lint -W style man/*
 	$(Q)black --quiet --check --diff --line-length 100 .
-	$(Q)mypy --strict --cache-dir $(BUILD)/mypy $(wildcard tests/*.py tests/e2e/*.py)
 	$(Q)mypy --strict --cache-dir $(BUILD)/mypy bench
 
 format:

@@ -145,8 +145,9 @@ static size_t count_where(json_object *results, const char *key, const char *wor
     size_t count = 0;
     for (size_t i = 0; i < length_of(results); i++) {
         json_object *value = value_at(json_object_array_get_idx(results, i), key);
-        count += word ? strstr(json_object_get_string(value), word) != NULL
-                      : json_object_get_boolean(value);
+        if (word ? strstr(json_object_get_string(value), word) != NULL
+                 : json_object_get_boolean(value))
+            count++;
     }
     return count;
 }

@@ -168,15 +168,15 @@ static int64_t length_of_capture(const struct source_settings *settings)
 static bool replay(struct sampler *sampler, struct frame *frame, struct pace pace)
 {
     if (!sampler->flow_bytes) {
-        int64_t length = pace.speed ? -1 : length_of_capture(&sampler->settings);
+        int64_t length = pace.speed > 0 ? -1 : length_of_capture(&sampler->settings);
         sampler->flow_bytes = g_array_new(false, true, sizeof(uint64_t));
         sampler->step_ns = length >= 0 && length < SHORT_CAPTURE_STEPS * pace.interval_ns
                                ? length / SHORT_CAPTURE_STEPS + 1
                                : 0;
     }
-    double step =
-        pace.boost * (sampler->step_ns ? (double)sampler->step_ns
-                                       : (double)pace.interval_ns * (pace.speed ? pace.speed : 1));
+    double step = pace.boost * (sampler->step_ns
+                                    ? (double)sampler->step_ns
+                                    : (double)pace.interval_ns * (pace.speed > 0 ? pace.speed : 1));
     frame->step_ns = (int64_t)fmin(fmax(step, 1), 1e16);
     frame->elapsed_ns = sampler->elapsed_ns =
         MIN(sampler->elapsed_ns + frame->step_ns, INT64_MAX / 2);
