@@ -5,6 +5,7 @@ import select
 import struct
 
 import packets as p
+from network import Host
 from support import ProgramTest, needs_plugin
 
 PACKET = p.uboe(p.rtp(1, 77, p.write(30)))
@@ -96,13 +97,13 @@ class Captures(ProgramTest):
         self.assertEqual(self.ubdump_fields(capture, FIELDS, "--port", 5000), [GOOD] * 2)
 
     def test_a_live_interface(self) -> None:
+        host = Host(self)
         script = """
-            ip link set lo up
             ubdump -i lo -c 1 -e ub.rtph.psn -w live.pcap &
             while kill -0 $! 2>/dev/null; do cat payload >/dev/udp/127.0.0.1/4792; sleep 0.1; done
             wait $!
         """
         self.file("payload", PACKET[28:])
-        self.assertEqual(self.out("unshare", "-rn", "bash", "-c", script), "77\n")
+        self.assertEqual(self.out(*host.enter, "bash", "-c", script), "77\n")
         self.assertEqual(self.out("ubdump", "-r", "live.pcap", "-e", "ip.dst"), "127.0.0.1\n")
-        self.refused("no such interface", "unshare", "-rn", "ubdump", "-i", "absent0")
+        self.refused("no such interface", *host.enter, "ubdump", "-i", "absent0")
