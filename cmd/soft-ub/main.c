@@ -36,7 +36,7 @@ struct ubt_source *connect_to_daemon(struct context *context, const char *from)
 static void announce(const struct context *context, struct ubt_soft_summary summary)
 {
     if (!context->json) {
-        complain("the fabric is ready (nodes: %zu, links: %zu); try 'ubctl -S soft%s%s list'",
+        complain("the fabric is ready (nodes: %zu, links: %zu); try 'ubtools -S soft%s%s list'",
                  summary.nodes, summary.links, context->socket ? "@" : "",
                  context->socket ? context->socket : "");
         return;

@@ -121,7 +121,7 @@ static int serve(struct sysfs *sysfs, const char *folder)
     bool mounted = fuse && fuse_set_signal_handlers(fuse_get_session(fuse)) == 0 &&
                    fuse_mount(fuse, folder) == 0;
     if (mounted) {
-        complain("the fabric is served; try 'ubctl -S hw:%s list'", folder);
+        complain("the fabric is served; try 'ubtools -S hw:%s list'", folder);
         mounted = fuse_loop(fuse) >= 0;
         fuse_unmount(fuse);
     }

@@ -58,9 +58,10 @@ static bool take_setting(struct assessment *assessment, char *line, const char *
          option < assessment->options + CONFIG_OPTION; option++)
         if (strcmp(option->name, name + strspn(name, "-")) == 0)
             return cli_take(option, plain ? plain : value, place);
-    complain("%s: '%s' is no setting; they are the options of 'ubctl health', and a comment starts "
-             "with #",
-             place, name);
+    complain(
+        "%s: '%s' is no setting; they are the options of 'ubtools health', and a comment starts "
+        "with #",
+        place, name);
     return false;
 }
 

@@ -42,6 +42,7 @@ const struct command commands[] = {
 
 static const char examples[] =
     "A node is a name, a GUID, cna:N or eid:N, and a port is NODE:NUMBER.\n"
+    "This program is also called ubtools: use that name where ubctl is the vendor's.\n"
     "\n"
     "Examples:\n"
     "  ubctl -S soft:ubmesh:rack list       try it without hardware\n"

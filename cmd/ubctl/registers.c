@@ -88,7 +88,7 @@ static bool select_name(const char *text, char **parts, int64_t index, const str
                 (slice->group == UBT_GROUP_ROUTES && field->offset >= 0x40)) {
                 complain(index >= (int64_t)field->count
                              ? "'%s' has no such element"
-                             : "'%s': see 'ubctl route' for the offset of an entry",
+                             : "'%s': see 'ubtools route' for the offset of an entry",
                          text);
                 return false;
             }
@@ -109,7 +109,7 @@ static bool select_name(const char *text, char **parts, int64_t index, const str
                  port ? "node; leave out the port" : "port; give NODE:PORT");
     else if (!found)
         complain("no register or field is called '%s'%s", text,
-                 *suggestion.text ? suggestion.text : "; see 'ubctl config list'");
+                 *suggestion.text ? suggestion.text : "; see 'ubtools config list'");
     return found == 1;
 }
 

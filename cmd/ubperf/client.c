@@ -222,7 +222,7 @@ int run_client(const struct settings *settings, const struct ends *ends)
     int status = ends->to ? find_line_rate(client) : 0;
     if (ends->source && !ends->to)
         snprintf(client->failure, sizeof client->failure,
-                 "enumeration does not reach %s; try 'ubctl health'", ends->to_name);
+                 "enumeration does not reach %s; try 'ubtools health'", ends->to_name);
     for (; client->tests_done < settings->size_count && status == 0 && !*client->failure &&
            !interrupted();
          client->tests_done++) {

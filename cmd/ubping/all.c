@@ -186,7 +186,8 @@ static int report(const struct settings *settings, const struct ends *ends,
     output_suspects(&out, sweep);
     if ((matrix->lossy || sweep->lost_probes) && !sweep->suspect_count)
         output_remark(
-            &out, "No link explains the loss. 'ubctl health' checks the counters and the routes.");
+            &out,
+            "No link explains the loss. 'ubtools health' checks the counters and the routes.");
     output_pairs(&out, matrix);
     output_end(&out);
     return matrix->lossy || sweep->lost_probes || sweep->suspect_count || sweep->unprobed_links ||

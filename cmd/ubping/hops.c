@@ -70,7 +70,7 @@ int ping_hops(const struct settings *settings, const struct ends *ends)
     struct ubt_trace trace = {0};
     struct ubt_error error;
     if (!ends->to) {
-        complain("enumeration does not reach %s; try 'ubctl health'", ends->to_name);
+        complain("enumeration does not reach %s; try 'ubtools health'", ends->to_name);
         return EXIT_AT_FAULT;
     }
     int status = ubt_trace(ends->source, ends->fabric, ends->from, ends->to, 1, &trace, &error) < 0

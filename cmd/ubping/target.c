@@ -125,7 +125,7 @@ static void explain_silence(const struct ends *ends)
                  "'ubperf --listen'");
     else
         complain(ends->to ? "nothing answered; 'ubping --hops' shows how far packets get"
-                          : "enumeration does not reach the target either; try 'ubctl health'");
+                          : "enumeration does not reach the target either; try 'ubtools health'");
 }
 
 int ping_target(const struct settings *settings, const struct ends *ends)

@@ -63,5 +63,5 @@ void draw_help(struct screen *screen)
              keys[i][1]);
     draw_wrapped(screen, BODY_TOP + 2 + (int)G_N_ELEMENTS(keys), 0, DIM,
                  "BER is before FEC, and ERR/S counts CRC errors or retries. Health here is that "
-                 "of the links; 'ubctl health' also checks routes, identities and cabling.");
+                 "of the links; 'ubtools health' also checks routes, identities and cabling.");
 }

@@ -89,10 +89,11 @@ static void report_flap(struct judge *judge, const struct ubt_port *port,
         ups, PLURAL(ups), window);
     blame_port(judge, finding, port);
     blame_port(judge, finding, far);
-    advise(judge, finding,
-           "Reseat the cable at both ends, and replace it if this goes on. Until then 'ubctl port "
-           "disable %s:%u' keeps traffic off it.",
-           PORT_NAME(port));
+    advise(
+        judge, finding,
+        "Reseat the cable at both ends, and replace it if this goes on. Until then 'ubtools port "
+        "disable %s:%u' keeps traffic off it.",
+        PORT_NAME(port));
 }
 
 static void check_restart(struct judge *judge, const struct ubt_node *node)
@@ -183,12 +184,13 @@ struct ubt_finding *report_down_link(struct judge *judge, const struct ubt_port 
     if (!off)
         add_history(judge, finding, port);
     if (off)
-        advise(judge, finding, "'ubctl port enable %s:%u' lets it come up.", PORT_NAME(off));
+        advise(judge, finding, "'ubtools port enable %s:%u' lets it come up.", PORT_NAME(off));
     else if (port->state == UBT_PORT_TRAINED)
-        advise(judge, finding,
-               "Try 'ubctl port retrain %s:%u', and then compare the data link settings of the two "
-               "ends.",
-               PORT_NAME(port));
+        advise(
+            judge, finding,
+            "Try 'ubtools port retrain %s:%u', and then compare the data link settings of the two "
+            "ends.",
+            PORT_NAME(port));
     else
         advise(judge, finding,
                "Check that the far end has power, and reseat the cable at both ends; then replace "

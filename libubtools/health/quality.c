@@ -64,10 +64,10 @@ static void report_speed(const struct link *link, enum ubt_check check, const ch
                                      both ? "both ends can" : "this end can", could));
     if (is_set_so)
         advise(judge, finding,
-               "An end is set to that: see phy_link_ctrl1 with 'ubctl config get'.");
+               "An end is set to that: see phy_link_ctrl1 with 'ubtools config get'.");
     else
         advise(judge, finding,
-               "%s Reseat the cable and run 'ubctl port retrain %s:%u'; if it stays so, replace "
+               "%s Reseat the cable and run 'ubtools port retrain %s:%u'; if it stays so, replace "
                "the cable.",
                check == UBT_CHECK_LINK_WIDTH ? "A lane has failed to train."
                                              : "The signal is too poor for the full rate.",
@@ -253,7 +253,7 @@ static void check_drops(struct link *link, const struct ubt_port *port)
             most <= UBT_COUNTER_tx_error_drops ? "Packets are damaged on the way. Reseat the "
                                                  "cable; then replace it, or try another port."
             : most >= UBT_COUNTER_forwarding_drops
-                ? "Packets arrive that have no way on. 'ubctl route' shows the node's table."
+                ? "Packets arrive that have no way on. 'ubtools route' shows the node's table."
             : most >= UBT_COUNTER_rx_oversize_drops
                 ? "Compare the MTU of the senders with this node's."
                 : "The node runs out of buffer. Look for an incast, and at its flow control.",
@@ -350,7 +350,7 @@ static void check_device_record(struct judge *judge, const struct ubt_node *node
     struct ubt_finding *finding =
         new_finding(judge, UBT_CHECK_ERROR_RECORD, "%s has newly recorded %s.", node->name, names);
     blame_node(judge, finding, node);
-    advise(judge, finding, "'ubctl config dump %s err' shows its error records.", node->name);
+    advise(judge, finding, "'ubtools config dump %s err' shows its error records.", node->name);
 }
 
 static int by_size(const void *a, const void *b)

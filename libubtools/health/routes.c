@@ -233,7 +233,7 @@ static void report_flaw(struct judge *judge, const struct ubt_node *node, const 
     if (flaw->end == UBT_LOOPS)
         blame_node(judge, finding, flaw->port->peer);
     advise(judge, finding,
-           "Have the fabric manager write the routes again. 'ubctl trace %s %s' shows the paths.",
+           "Have the fabric manager write the routes again. 'ubtools trace %s %s' shows the paths.",
            node->name, flaw->to->name);
 }
 

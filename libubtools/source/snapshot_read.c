@@ -301,7 +301,7 @@ int parse_snapshot(const char *text, size_t size, struct ubt_fabric *fabric, str
 {
     if (!strstr(text, "\"snapshot_version\""))
         return ubt_fail(error, UBT_ERR_INVALID,
-                        size ? "this is no snapshot; 'ubctl snapshot' makes one"
+                        size ? "this is no snapshot; 'ubtools snapshot' makes one"
                              : "the file is empty");
     struct reader reader = {text, text + size, json_tokener_new(), fabric, pages, error};
     if (!reader.tokener)
