@@ -95,6 +95,6 @@ cross:
 coverage:
 	@$(MAKE) BUILD=$(BUILD)/coverage CFLAGS='-O0 --coverage -fprofile-update=atomic' test-programs
 	@find $(BUILD)/coverage -name '*.gcda' -delete
-	@-URMA_PREFIX=$(URMA_PREFIX) $(PYTHON) tests/run.py $(BUILD)/coverage
+	@URMA_PREFIX=$(URMA_PREFIX) $(PYTHON) tests/run.py $(BUILD)/coverage
 	@gcovr --filter libubtools/ --print-summary --output $(BUILD)/coverage/files.txt \
 		$(BUILD)/coverage/obj/libubtools

@@ -133,6 +133,10 @@ class ProgramTest(unittest.TestCase):
         self.call("chmod", "-R", "a+rX", self.dir)
         command = ["env", f"LD_PRELOAD={sanitizer_runtime()}", "ASAN_OPTIONS=detect_leaks=0"]
         if os.geteuid() == 0:
+            # That user cannot write to the build folder, where a coverage build keeps its counts.
+            (counts := self.dir / "counts").mkdir(exist_ok=True)
+            counts.chmod(0o777)
+            command += [f"GCOV_PREFIX={counts}"]
             command = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", *command]
         done = self.call(*command, "tshark", "-n", "-r", "tshark-input", *options)
         self.assertEqual(done.stderr, "")
