@@ -69,7 +69,7 @@ size_t ubt_address_size(enum ubt_family family)
     return sizes[family];
 }
 
-void ubt_text_address(struct ubt_text *text, const struct ubt_address *address)
+INLINES_ALL void ubt_text_address(struct ubt_text *text, const struct ubt_address *address)
 {
     const uint8_t *bytes = address->bytes;
     char ipv6[INET6_ADDRSTRLEN];

@@ -24,9 +24,41 @@ static inline void add_number(struct ubt_text *text, uint64_t number, unsigned b
     text->at = at;
 }
 
+/* clang-format off */
+#define TEN(a) a "0\0" a "1\0" a "2\0" a "3\0" a "4\0" a "5\0" a "6\0" a "7\0" a "8\0" a "9\0"
+#define HUNDRED(a) TEN(a "0") TEN(a "1") TEN(a "2") TEN(a "3") TEN(a "4") \
+                   TEN(a "5") TEN(a "6") TEN(a "7") TEN(a "8") TEN(a "9")
+/* 000 to 999, each terminated, and bytes to spare for reading past the last. */
+static const char groups[] = HUNDRED("0") HUNDRED("1") HUNDRED("2") HUNDRED("3") HUNDRED("4")
+                             HUNDRED("5") HUNDRED("6") HUNDRED("7") HUNDRED("8") HUNDRED("9") "\0";
+/* clang-format on */
+
+static inline char *add_group(char *at, size_t group, unsigned digits)
+{
+    digits = MAX(digits, 1U + (group >= 10) + (group >= 100));
+    memcpy(at, &groups[4 * group + 3 - digits], 4);
+    return at + digits;
+}
+
+/* A packet's line is mostly numbers, so the usual ones are written three digits at a time. */
 void ubt_text_decimal(struct ubt_text *text, uint64_t number, unsigned digits)
 {
-    add_number(text, number, 10, digits);
+    char *at = text->at;
+    if (number >= 1000000000 || digits > 9 || text->last - at < 9) {
+        add_number(text, number, 10, digits);
+        return;
+    }
+    uint32_t rest = (uint32_t)number;
+    if (rest >= 1000 || digits > 3) {
+        if (rest >= 1000000 || digits > 6) {
+            at = add_group(at, rest / 1000000, MAX(digits, 6) - 6);
+            digits = 6;
+        }
+        at = add_group(at, rest / 1000 % 1000, MAX(digits, 3) - 3);
+        digits = 3;
+        rest %= 1000;
+    }
+    text->at = add_group(at, rest, digits);
 }
 
 void ubt_text_hex(struct ubt_text *text, uint64_t number, unsigned digits)

@@ -273,7 +273,7 @@ const char *ubt_carrier_name(enum ubt_carrier carrier)
     return names[carrier];
 }
 
-void ubt_text_summary(struct ubt_text *text, const struct ubt_packet *packet)
+INLINES_ALL void ubt_text_summary(struct ubt_text *text, const struct ubt_packet *packet)
 {
     const struct ubt_headers *headers = &packet->headers;
     ubt_text_add(text, ubt_carrier_name(packet->carrier));

@@ -2,6 +2,9 @@
 
 #include "support/unit.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 TEST(numbers_are_decimal_or_hex_and_whole)
 {
     uint64_t number;
@@ -60,6 +63,23 @@ TEST(text_is_cut_at_its_buffer)
     assert_string_equal(buffer, "1234a");
 }
 
+TEST(decimals_are_printfs_at_every_width_and_in_any_room)
+{
+    for (uint64_t power = 1; power <= UINT64_MAX / 10; power *= 10) {
+        for (uint64_t number = power - 1; number < power + 1000; number++) {
+            for (unsigned digits = 0; digits <= 11; digits++) {
+                char ours[24], expected[sizeof ours];
+                size_t size = 1 + number % sizeof ours;
+                struct ubt_text text = ubt_text_on(ours + sizeof ours - size, size);
+                ubt_text_decimal(&text, number, digits);
+                snprintf(expected, size, "%0*" PRIu64, (int)digits, number);
+                assert_string_equal(text.start, expected);
+                assert_int_equal(ubt_text_length(&text), strlen(expected));
+            }
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -67,6 +87,7 @@ int main(void)
         cmocka_unit_test(quantities_take_their_units),
         cmocka_unit_test(addresses_read_back_as_they_print),
         cmocka_unit_test(text_is_cut_at_its_buffer),
+        cmocka_unit_test(decimals_are_printfs_at_every_width_and_in_any_room),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
