@@ -13,7 +13,8 @@ from harness import Bench, in_turns, output, running, words
 PREFIX = Path(os.environ.get("URMA_PREFIX", "/usr"))
 PERFTEST = PREFIX / "bin" / "urma_perftest"
 SERVER, CLIENT = (["soft-ub", "exec", "--address", f"127.0.0.{n}", "--"] for n in (2, 3))
-ROUNDS = 5
+# A single bandwidth varies by more than the 5% that is in question.
+LATENCY_ROUNDS, BANDWIDTH_ROUNDS = 5, 21
 
 
 def shape(op: str, latency: bool) -> tuple[int, int]:
@@ -75,9 +76,9 @@ def run(bench: Bench) -> None:
         print("skipped  urma: needs liburma and urma_perftest; URMA_PREFIX says where")
         return
     os.environ["LD_LIBRARY_PATH"] = f"{PREFIX}/lib64"
-    for latency in True, False:
+    for latency, rounds in (True, LATENCY_ROUNDS), (False, BANDWIDTH_ROUNDS):
         for op in "send", "write", "read", "atomic":
-            own, peer = in_turns(ROUNDS, partial(ours, op, latency), partial(theirs, op, latency))
+            own, peer = in_turns(rounds, partial(ours, op, latency), partial(theirs, op, latency))
             figures = f"{own:.3g} beside urma_perftest's {peer:.3g} {'us' if latency else 'Gb/s'}, {own / peer:.2f}x"
             met = own <= 1.05 * peer if latency else own >= 0.95 * peer
             bench.report(
