@@ -36,14 +36,14 @@ def run(bench: Bench) -> None:
         return
     ours, peer = in_turns(
         ROUNDS,
-        lambda: ubperf("--op", "send", "--latency", "-s", "64")["rtt_ns"]["p50"] / 1e3,
+        lambda: float(ubperf("--op", "send", "--latency", "-s", "64")["rtt_ns"]["p50"]) / 1e3,
         sockperf_us,
     )
     figures = f"{ours:.2f} us beside sockperf's {peer:.2f} us, {ours / peer:.2f}x"
     bench.report("64-byte send, median round trip", figures, ours <= 1.3 * peer, "at most 1.3x")
     ours, udp, tcp = in_turns(
         ROUNDS,
-        lambda: ubperf("-s", "64K", "--mtu", "4096")["bits_per_second"] / 1e9,
+        lambda: float(ubperf("-s", "64K", "--mtu", "4096")["bits_per_second"]) / 1e9,
         lambda: iperf3_gbps("-u", "-b", "0", "-l", "4096"),
         iperf3_gbps,
     )

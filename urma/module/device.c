@@ -43,7 +43,7 @@ static void visit_places(void (*visit)(void *context, const struct place *place)
 {
     int count = 0;
     urma_device_t **devices = urma_get_device_list(&count);
-    for (int i = 0; devices && i < count; i++) {
+    for (int i = 0; devices && i < count && devices[i]; i++) {
         uint32_t eid_count = 0;
         urma_eid_info_t *eids = urma_get_eid_list(devices[i], &eid_count);
         for (uint32_t k = 0; eids && k < eid_count; k++)
