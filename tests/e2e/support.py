@@ -184,6 +184,7 @@ class Terminal:
         size = ["-x", str(width), "-y", str(height)]
         self.tmux("-u", "-f", "/dev/null", "new-session", "-d", *size, "PS1='$ ' sh")
         test.addCleanup(self.tmux, "kill-server")
+        self.expect(r"^\$")
 
     def tmux(self, *words: Argument) -> str:
         return self.test.out("tmux", "-S", self.test.dir / "tmux", *words)
