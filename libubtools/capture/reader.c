@@ -57,9 +57,25 @@ struct ubt_capture *ubt_capture_open(const char *path, struct ubt_error *error)
     return NULL;
 }
 
-static int activate(struct ubt_capture *capture, struct ubt_error *error)
+/* Returns libpcap's status. An interface that has only microseconds will do. */
+static int configure(pcap_t *pcap, unsigned snap_length, bool promiscuous)
 {
-    int status = pcap_activate(capture->pcap);
+    int status;
+    if ((status = pcap_set_snaplen(pcap, snap_length ? (int)snap_length : WHOLE_FRAMES)) ||
+        (status = pcap_set_promisc(pcap, promiscuous)) ||
+        (status = pcap_set_timeout(pcap, BATCH_MS)) ||
+        (status = pcap_set_buffer_size(pcap, KERNEL_BUFFER)))
+        return status;
+    status = pcap_set_tstamp_precision(pcap, PCAP_TSTAMP_PRECISION_NANO);
+    return status == PCAP_ERROR_TSTAMP_PRECISION_NOTSUP ? 0 : status;
+}
+
+static int activate(struct ubt_capture *capture, unsigned snap_length, bool promiscuous,
+                    struct ubt_error *error)
+{
+    int status = configure(capture->pcap, snap_length, promiscuous);
+    if (status == 0)
+        status = pcap_activate(capture->pcap);
     if (status == PCAP_ERROR_PERM_DENIED)
         return ubt_fail(error, UBT_ERR_PERMISSION, "%s: capturing needs root or CAP_NET_RAW",
                         capture->name);
@@ -69,9 +85,11 @@ static int activate(struct ubt_capture *capture, struct ubt_error *error)
         return ubt_fail(error, UBT_ERR_IO, "%s: %s", capture->name,
                         status == PCAP_ERROR ? pcap_geterr(capture->pcap)
                                              : pcap_statustostr(status));
-    /* Version 2 names the interface, which tells a forwarded packet's copies apart. */
-    if (pcap_datalink(capture->pcap) == DLT_LINUX_SLL)
-        pcap_set_datalink(capture->pcap, UBT_LINK_COOKED2);
+    /* Version 2, where it is offered, names the interface: that tells a packet's copies apart. */
+    if (pcap_datalink(capture->pcap) == DLT_LINUX_SLL) {
+        int refused = pcap_set_datalink(capture->pcap, UBT_LINK_COOKED2);
+        (void)refused;
+    }
     char reason[PCAP_ERRBUF_SIZE];
     if (pcap_setnonblock(capture->pcap, 1, reason) < 0)
         return ubt_fail(error, UBT_ERR_IO, "%s: %s", capture->name, reason);
@@ -87,12 +105,7 @@ struct ubt_capture *ubt_capture_open_live(const char *interface, unsigned snap_l
     char reason[PCAP_ERRBUF_SIZE];
     capture->pcap = pcap_create(interface, reason);
     if (capture->pcap) {
-        pcap_set_snaplen(capture->pcap, snap_length ? (int)snap_length : WHOLE_FRAMES);
-        pcap_set_promisc(capture->pcap, promiscuous);
-        pcap_set_timeout(capture->pcap, BATCH_MS);
-        pcap_set_buffer_size(capture->pcap, KERNEL_BUFFER);
-        pcap_set_tstamp_precision(capture->pcap, PCAP_TSTAMP_PRECISION_NANO);
-        if (activate(capture, error) == 0)
+        if (activate(capture, snap_length, promiscuous, error) == 0)
             return opened(capture);
     } else {
         ubt_fail(error, UBT_ERR_IO, "%s: %s", interface, reason);

@@ -193,8 +193,8 @@ TEST(percentiles_are_close_and_extremes_exact)
     static struct ubt_histogram histogram;
     for (int64_t ns = 1; ns <= 1000000; ns++)
         ubt_histogram_add(&histogram, 1000 * ns);
-    assert_in_range(ubt_percentile(&histogram, 50), 498000000, 502000000);
-    assert_in_range(ubt_percentile(&histogram, 0.01), 99600, 100400);
+    assert_true(llabs(ubt_percentile(&histogram, 50) - 500000000) <= 2000000);
+    assert_true(llabs(ubt_percentile(&histogram, 0.01) - 100000) <= 400);
     assert_int_equal(ubt_percentile(&histogram, 100), 1000000000);
     ubt_histogram_add(&histogram, INT64_MAX);
     assert_int_equal(ubt_percentile(&histogram, 100), INT64_MAX);
