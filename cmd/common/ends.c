@@ -2,6 +2,7 @@
 
 #include <ubtools/parse.h>
 
+#include "base/names.h"
 #include "base/sockets.h"
 #include "base/util.h"
 

@@ -2,6 +2,7 @@
 
 #include <ubtools/parse.h>
 
+#include "base/names.h"
 #include "base/util.h"
 
 const struct ubt_value_name *dialect_names(void)
@@ -49,13 +50,17 @@ void begin_document(struct output *out, enum output_format format, bool simulate
     say_if_simulated(out, simulated);
 }
 
+struct port_text port_text(const struct ubt_port *port)
+{
+    struct port_text result;
+    struct ubt_text text = UBT_TEXT(result.text);
+    ubt_text_port(&text, port);
+    return result;
+}
+
 json_object *port_name(const struct ubt_port *port)
 {
-    char buffer[UBT_PORT_TEXT];
-    struct ubt_text text = UBT_TEXT(buffer);
-    if (port)
-        ubt_text_port(&text, port);
-    return port ? json_object_new_string(buffer) : NULL;
+    return port ? json_object_new_string(port_text(port).text) : NULL;
 }
 
 void put_port(json_object *object, const char *key, const struct ubt_port *port)
@@ -65,10 +70,7 @@ void put_port(json_object *object, const char *key, const struct ubt_port *port)
 
 void put_guid(json_object *object, const char *key, struct ubt_guid guid)
 {
-    char buffer[UBT_GUID_TEXT];
-    struct ubt_text text = UBT_TEXT(buffer);
-    ubt_text_guid(&text, guid);
-    put_text(object, key, ubt_is_guid(guid) ? buffer : NULL);
+    put_text(object, key, ubt_is_guid(guid) ? guid_text(guid).text : NULL);
 }
 
 void put_fact(json_object *object, const char *key, int32_t fact)

@@ -31,6 +31,11 @@ void begin_document(struct output *out, enum output_format format, bool simulate
 /* Nodes in the order in which people count: npu2 before npu10. */
 GPtrArray *sorted_nodes(const struct ubt_fabric *fabric);
 
+struct port_text {
+    char text[UBT_PORT_TEXT];
+};
+
+struct port_text port_text(const struct ubt_port *port);
 json_object *port_name(const struct ubt_port *port);
 void put_port(json_object *object, const char *key, const struct ubt_port *port);
 void put_guid(json_object *object, const char *key, struct ubt_guid guid);

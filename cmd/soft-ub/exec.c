@@ -1,5 +1,5 @@
 /* soft-ub exec: a program with a URMA device of its own. */
-#include "base/sockets.h"
+#include "base/names.h"
 #include "common/ends.h"
 #include "datapath/soft_device.h"
 #include "soft-ub/soft-ub.h"
@@ -66,11 +66,11 @@ int run_exec(void *data, int argc, char **argv)
     const char *before = getenv("LD_PRELOAD");
     g_autofree char *preload =
         g_strdup_printf("%s/preload.so%s%s", absolute, before ? ":" : "", before ? before : "");
-    g_autofree char *port_text = g_strdup_printf("%u", (unsigned)port);
+    g_autofree char *port_number = g_strdup_printf("%u", (unsigned)port);
     setenv("LD_PRELOAD", preload, true);
     setenv(SOFT_FOLDER_VARIABLE, absolute, true);
     setenv(SOFT_ADDRESS_VARIABLE, address_text(&address).text, true);
-    setenv(SOFT_PORT_VARIABLE, port_text, true);
+    setenv(SOFT_PORT_VARIABLE, port_number, true);
     execvp(context->operands.values[0], context->operands.values);
     int status = errno == ENOENT ? NOT_FOUND : CANNOT_RUN;
     complain("%s: %s", context->operands.values[0], g_strerror(errno));

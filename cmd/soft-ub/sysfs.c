@@ -2,9 +2,9 @@
 
 #include <ubtools/parse.h>
 
+#include "base/names.h"
 #include "base/util.h"
-
-#define AT(name) UBT_REG_OFFSET(UBT_REG_##name)
+#include "config/places.h"
 
 enum { PAGE = 4096, INSTANCE_EID = 0x10001, FAILED = 0xff };
 enum level { ROOT_LEVEL, BUS_LEVEL, ENTITY_LEVEL, PORT_LEVEL };
@@ -175,14 +175,6 @@ bool is_config(const struct file *file)
     return file->attribute && file->attribute->id == FILE_config;
 }
 
-static void add_guid(GString *text, struct ubt_guid guid)
-{
-    char buffer[UBT_GUID_TEXT];
-    struct ubt_text digits = UBT_TEXT(buffer);
-    ubt_text_guid(&digits, guid);
-    g_string_append(text, buffer);
-}
-
 static int64_t read_dword(struct sysfs *sysfs, const struct ubt_node *node, uint64_t address)
 {
     struct ubt_config_reader reader = ubt_config_reader(sysfs->source, node);
@@ -216,7 +208,7 @@ static int read_of_port(struct sysfs *sysfs, enum attribute_id id, const struct 
     else if (id == FILE_neighbor_port)
         g_string_printf(text, "%u", port->peer_port);
     else
-        add_guid(text, port->peer->guid);
+        g_string_append(text, guid_text(port->peer->guid).text);
     return 0;
 }
 
@@ -252,7 +244,7 @@ static void read_of_entity(struct sysfs *sysfs, enum attribute_id id, const stru
             g_string_printf(text, numbers[i].digits ? "0x%0*x" : "%*u", numbers[i].digits,
                             (unsigned)MAX(numbers[i].value, 0));
     if (id == FILE_guid)
-        add_guid(text, node->guid);
+        g_string_append(text, guid_text(node->guid).text);
     if (id == FILE_uevent)
         g_string_printf(text, "UB_ID=%04X:%04X\nUB_TYPE=%X\nUB_CLASS=%04X\nUB_ENTITY_NAME=%05x",
                         vendor, device, type, class, number_of(sysfs, node));
@@ -285,7 +277,7 @@ int read_text(struct sysfs *sysfs, const struct file *file, GString *text)
         g_auto(GStrv) parts = g_strsplit(sysfs->fabric->nodes[i]->name, "\"", -1);
         g_autofree char *name = g_strjoinv("\"\"", parts);
         g_string_append(text, i ? "\n" : "");
-        add_guid(text, sysfs->fabric->nodes[i]->guid);
+        g_string_append(text, guid_text(sysfs->fabric->nodes[i]->guid).text);
         g_string_append_printf(text, ",\"%s\"", name);
     }
     g_string_append(text, text->len ? "\n" : "");

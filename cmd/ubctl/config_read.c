@@ -85,8 +85,7 @@ int run_config_dump(void *data, int argc, char **argv)
                argc, argv))
         return context->operands.status;
     struct ubt_port *port;
-    const struct ubt_node *node =
-        scan(context, 0) ? find_target(context, context->operands.values[0], &port, 0) : NULL;
+    const struct ubt_node *node = scan_for_operand(context, &port);
     if (!node)
         return EXIT_TROUBLE;
     struct ubt_config config = {0};
@@ -163,8 +162,7 @@ int run_config_get(void *data, int argc, char **argv)
                argc, argv))
         return context->operands.status;
     struct ubt_port *port;
-    const struct ubt_node *node =
-        scan(context, 0) ? find_target(context, context->operands.values[0], &port, 0) : NULL;
+    const struct ubt_node *node = scan_for_operand(context, &port);
     size_t count = (size_t)context->operands.count - 1;
     g_autofree struct selection *selections = g_new(struct selection, count);
     g_autoptr(GArray) dwords = g_array_new(false, true, sizeof(int64_t));

@@ -140,8 +140,7 @@ int run_config_set(void *data, int argc, char **argv)
                argc, argv))
         return context->operands.status;
     struct ubt_port *port;
-    const struct ubt_node *node =
-        scan(context, 0) ? find_target(context, context->operands.values[0], &port, 0) : NULL;
+    const struct ubt_node *node = scan_for_operand(context, &port);
     g_autoptr(GArray) changes = g_array_new(false, true, sizeof(struct change));
     for (int i = 1; i < context->operands.count; i++)
         if (!node || !add_changes(changes, context->operands.values[i], port))
@@ -203,8 +202,7 @@ int run_port(void *data, int argc, char **argv)
                argc, argv))
         return context->operands.status;
     struct ubt_port *port = NULL;
-    const struct ubt_node *node =
-        scan(context, 0) ? find_target(context, context->operands.values[0], &port, 0) : NULL;
+    const struct ubt_node *node = scan_for_operand(context, &port);
     if (node && (!port || port->kind != UBT_PORT_PHYSICAL))
         complain("expected a physical port, such as %s:0", node->name);
     size_t action = 0;

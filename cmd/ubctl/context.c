@@ -124,6 +124,11 @@ struct ubt_node *find_target(struct context *context, const char *text, struct u
     return succeeded(context, status == 0) ? node : NULL;
 }
 
+struct ubt_node *scan_for_operand(struct context *context, struct ubt_port **port)
+{
+    return scan(context, 0) ? find_target(context, context->operands.values[0], port, 0) : NULL;
+}
+
 void begin(const struct context *context, struct output *out)
 {
     begin_document(out, context->settings.json ? OUTPUT_JSON : OUTPUT_TEXT,

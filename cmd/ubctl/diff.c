@@ -1,6 +1,8 @@
 /* diff. What only one side knows is no difference. */
 #include "ubctl/registers.h"
 
+#include "base/names.h"
+
 #include <inttypes.h>
 
 struct diff {
@@ -148,12 +150,7 @@ static int compare_nodes(struct diff *diff, const struct ubt_node *old, const st
                   ubt_name_of(ubt_presence_names(), new->presence));
     if (!old || old->presence != UBT_OBSERVED || new->presence != UBT_OBSERVED)
         return 0;
-    char guids[2][UBT_GUID_TEXT];
-    for (size_t i = 0; i < 2; i++) {
-        struct ubt_text text = UBT_TEXT(guids[i]);
-        ubt_text_guid(&text, (i ? new : old)->guid);
-    }
-    compare_texts(diff, new, NULL, "guid", guids[0], guids[1]);
+    compare_texts(diff, new, NULL, "guid", guid_text(old->guid).text, guid_text(new->guid).text);
     for (size_t i = 0; i < G_N_ELEMENTS(facts); i++)
         compare_numbers(diff, new, NULL, ubt_node_fact_name(facts[i]), old->facts[facts[i]],
                         new->facts[facts[i]], facts[i] != UBT_MTU);

@@ -48,7 +48,7 @@ int run_route(void *data, int argc, char **argv)
                argv))
         return context->operands.status;
     char **names = context->operands.values;
-    const struct ubt_node *node = scan(context, 0) ? find_target(context, names[0], NULL, 0) : NULL;
+    const struct ubt_node *node = scan_for_operand(context, NULL);
     const struct ubt_node *only = node && names[1] ? find_target(context, names[1], NULL, 0) : NULL;
     if (!node || (names[1] && !only))
         return EXIT_TROUBLE;
@@ -125,8 +125,7 @@ int run_trace(void *data, int argc, char **argv)
                "loops or ends in a black hole, 2 could not tell.\n",
                argc, argv))
         return context->operands.status;
-    const struct ubt_node *from =
-        scan(context, 0) ? find_target(context, context->operands.values[0], NULL, 0) : NULL;
+    const struct ubt_node *from = scan_for_operand(context, NULL);
     const struct ubt_node *to =
         from ? find_target(context, context->operands.values[1], NULL, 0) : NULL;
     struct ubt_trace trace;

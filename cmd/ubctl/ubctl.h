@@ -36,6 +36,9 @@ bool scan(struct context *context, unsigned details);
 struct ubt_node *find_target(struct context *context, const char *text, struct ubt_port **port,
                              unsigned details);
 
+/* Scans without details, and finds the command's first operand. */
+struct ubt_node *scan_for_operand(struct context *context, struct ubt_port **port);
+
 /* Every detail, with the counters read twice, `window_ns` apart. A recording has its own window. */
 bool scan_over_window(struct context *context, int64_t window_ns);
 /* Every detail, with the earlier fabric's readings as the ones before. */

@@ -1,5 +1,6 @@
 #include "ubperf/control.h"
 
+#include "base/names.h"
 #include "base/sockets.h"
 #include "base/util.h"
 #include "common/terminal.h"

@@ -2,7 +2,8 @@
 
 #include <ubtools/parse.h>
 
-#include "base/sockets.h"
+#include "base/names.h"
+#include "common/output.h"
 
 #include <glib.h>
 
@@ -170,7 +171,9 @@ bool read_tally(json_object *message, struct tally *tally)
 json_object *write_word(const char *key, const char *text)
 {
     json_object *message = json_object_new_object();
-    g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
-    put(message, key, text ? json_object_new_string(valid) : json_object_new_boolean(true));
+    if (text)
+        put_foreign_text(message, key, text);
+    else
+        put_bool(message, key, true);
     return message;
 }

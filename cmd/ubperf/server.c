@@ -1,5 +1,5 @@
 /* --listen: one client at a time, for as long as we run. */
-#include "base/sockets.h"
+#include "base/names.h"
 #include "base/util.h"
 #include "ubperf/messages.h"
 #include "ubperf/run.h"

@@ -26,8 +26,8 @@ static uint64_t key_of(const struct ubt_address *asker, const struct ubt_address
 
 static void take_echo(struct seen *seen, int64_t time_ns, const struct ubt_packet *packet)
 {
-    const uint8_t *mtetah = ubt_layer_bytes(packet, ubt_find_layer(packet, UBT_HDR_mtetah));
-    const uint8_t *immetah = ubt_layer_bytes(packet, ubt_find_layer(packet, UBT_HDR_immetah));
+    const uint8_t *mtetah = ubt_find_header(packet, UBT_HDR_mtetah);
+    const uint8_t *immetah = ubt_find_header(packet, UBT_HDR_immetah);
     if (!mtetah || !immetah || packet->compact)
         return;
     struct tally *tally = &seen->tallies[BY_ECHO];

@@ -173,21 +173,14 @@ static int by_rank(const void *first, const void *second)
     return a->key != b->key ? COMPARE(b->key, a->key) : COMPARE(a->row, b->row);
 }
 
-static bool matches(const struct ubt_port *port, const char *search)
-{
-    char name[UBT_PORT_TEXT];
-    struct ubt_text text = UBT_TEXT(name);
-    ubt_text_port(&text, port);
-    return strcasestr(name, search);
-}
-
 void arrange(struct model *model)
 {
     const struct frame *frame = model->frame;
     g_autofree struct ranked *ranked = g_new(struct ranked, frame ? frame->row_count + 1 : 1);
     size_t count = 0;
     for (size_t i = 0; frame && i < frame->row_count; i++)
-        if (!model->search->len || matches(frame->rows[i].port, model->search->str))
+        if (!model->search->len ||
+            strcasestr(port_text(frame->rows[i].port).text, model->search->str))
             ranked[count++] =
                 (struct ranked){key_of(&frame->rows[i], model->order), &frame->rows[i]};
     qsort(ranked, count, sizeof *ranked, by_rank);

@@ -74,11 +74,8 @@ static void recall_flaps(struct sampler *sampler, struct frame *frame)
     }
     g_hash_table_foreach_remove(sampler->flaps, is_forgotten, frame);
     for (size_t i = 0; i < frame->row_count && g_hash_table_size(sampler->flaps); i++) {
-        char name[UBT_PORT_TEXT];
-        struct ubt_text text = UBT_TEXT(name);
-        ubt_text_port(&text, frame->rows[i].port);
         if (frame->rows[i].status != UBT_STATUS_CRITICAL &&
-            g_hash_table_contains(sampler->flaps, name))
+            g_hash_table_contains(sampler->flaps, port_text(frame->rows[i].port).text))
             frame->rows[i].status = UBT_STATUS_WARNING;
     }
     if (frame->health->status == UBT_STATUS_OK && g_hash_table_size(sampler->flaps))
@@ -87,13 +84,9 @@ static void recall_flaps(struct sampler *sampler, struct frame *frame)
 
 const struct row *find_row(const struct frame *frame, const char *name)
 {
-    for (const struct row *row = frame->rows; row < frame->rows + frame->row_count; row++) {
-        char own[UBT_PORT_TEXT];
-        struct ubt_text text = UBT_TEXT(own);
-        ubt_text_port(&text, row->port);
-        if (strcmp(own, name) == 0)
+    for (const struct row *row = frame->rows; row < frame->rows + frame->row_count; row++)
+        if (strcmp(port_text(row->port).text, name) == 0)
             return row;
-    }
     return NULL;
 }
 

@@ -38,11 +38,8 @@ enum order order_at(int x)
 static void draw_port(const struct screen *screen, int y, int x, int width, enum ink ink,
                       const struct ubt_port *port)
 {
-    char name[UBT_PORT_TEXT] = "-";
-    struct ubt_text text = ubt_text_on(name + !port, sizeof name - 1);
-    if (port)
-        ubt_text_port(&text, port);
-    const char *tail = name;
+    struct port_text whole = port ? port_text(port) : (struct port_text){"-"};
+    const char *name = whole.text, *tail = name;
     while ((int)display_width(tail) > width - (tail != name))
         tail = g_utf8_next_char(tail);
     draw(screen, y, x, width, ink, "%s%s", tail != name ? "~" : "", tail);

@@ -140,7 +140,7 @@ static void rename_request(struct ubt_analysis *analysis, struct request *reques
 /* A management response does not repeat it. */
 static void note_what_is_asked(const struct ubt_packet *packet, struct request *request)
 {
-    const uint8_t *pdu = ubt_layer_bytes(packet, ubt_find_layer(packet, UBT_HDR_config_request));
+    const uint8_t *pdu = ubt_find_header(packet, UBT_HDR_config_request);
     if (pdu) {
         request->config_dword = ubt_get32(pdu, UBT_config_request_request_address);
         request->is_primary = !ubt_get(pdu, UBT_config_request_entity_idx) &&
@@ -209,7 +209,7 @@ static void take_request(struct ubt_analysis *analysis, struct flow *flow, const
 
 static const uint8_t *full_atah(const struct ubt_packet *packet)
 {
-    return ubt_layer_bytes(packet, ubt_find_layer(packet, UBT_HDR_atah));
+    return ubt_find_header(packet, UBT_HDR_atah);
 }
 
 static struct request *find_request(struct ubt_analysis *analysis, struct flow *flow,

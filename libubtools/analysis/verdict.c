@@ -12,10 +12,8 @@ bool ubt_register_access(const struct ubt_packet *packet, const struct ubt_verdi
     const uint8_t *mgmtetah = packet->headers.management;
     if (!mgmtetah)
         return false;
-    const uint8_t *request =
-        ubt_layer_bytes(packet, ubt_find_layer(packet, UBT_HDR_config_request));
-    const uint8_t *response =
-        ubt_layer_bytes(packet, ubt_find_layer(packet, UBT_HDR_config_response));
+    const uint8_t *request = ubt_find_header(packet, UBT_HDR_config_request);
+    const uint8_t *response = ubt_find_header(packet, UBT_HDR_config_response);
     *access = (struct ubt_register_access){4 * (uint64_t)verdict->config_dword, UBT_UNKNOWN,
                                            *mgmtetah & (UBT_MSG_CFG0_WRITE ^ UBT_MSG_CFG0_READ)};
     if (request)

@@ -51,16 +51,4 @@ static inline bool is_host_address(const struct ubt_address *address)
                      !IN6_IS_ADDR_V4MAPPED(v6);
 }
 
-struct address_text {
-    char text[UBT_ADDRESS_TEXT];
-};
-
-static inline struct address_text address_text(const struct ubt_address *address)
-{
-    struct address_text result;
-    struct ubt_text text = UBT_TEXT(result.text);
-    ubt_text_address(&text, address);
-    return result;
-}
-
 #endif

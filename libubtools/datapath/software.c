@@ -2,7 +2,7 @@
 #include <ubtools/parse.h>
 
 #include "base/buffer.h"
-#include "base/sockets.h"
+#include "base/names.h"
 #include "base/util.h"
 #include "datapath/device.h"
 #include "transport/endpoint.h"

@@ -240,7 +240,7 @@ static int take_config_answer(void *context, const struct ubt_packet *packet)
     if (!mgmtetah || !ubt_get(mgmtetah, UBT_mgmtetah_rsp) ||
         ubt_get(packet->headers.tah, UBT_btah_ini_tassn) != access->msn)
         return 0;
-    const uint8_t *pdu = ubt_layer_bytes(packet, ubt_find_layer(packet, UBT_HDR_config_response));
+    const uint8_t *pdu = ubt_find_header(packet, UBT_HDR_config_response);
     access->status = (int64_t)ubt_get(mgmtetah, UBT_mgmtetah_status);
     access->value = pdu ? (int64_t)ubt_get(pdu, UBT_config_response_data) : UBT_UNKNOWN;
     return 0;

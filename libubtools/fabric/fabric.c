@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/files.h"
+#include "base/names.h"
 #include "fabric/index.h"
 
 #include <inttypes.h>
@@ -64,15 +65,12 @@ int ubt_set_text(struct ubt_node *node, enum ubt_node_text which, const char *te
 int ubt_set_guid(struct ubt_fabric *fabric, struct ubt_node *node, struct ubt_guid guid,
                  struct ubt_error *error)
 {
-    char buffer[UBT_GUID_TEXT];
-    struct ubt_text text = UBT_TEXT(buffer);
-    ubt_text_guid(&text, guid);
     if (ubt_node_by_guid(fabric, guid))
-        return ubt_fail(error, UBT_ERR_INVALID, "two nodes have the GUID %s", buffer);
+        return ubt_fail(error, UBT_ERR_INVALID, "two nodes have the GUID %s", guid_text(guid).text);
     node->guid = guid;
     if (!table_add(&fabric->index->by_guid, indexed(node), &node->guid, sizeof guid))
         return ubt_fail_memory(error);
-    return node->named ? 0 : replace_text(&node->name, buffer, error);
+    return node->named ? 0 : replace_text(&node->name, guid_text(guid).text, error);
 }
 
 int ubt_set_name(struct ubt_fabric *fabric, struct ubt_node *node, const char *name,

@@ -2,10 +2,11 @@
 #include <ubtools/fabric.h>
 
 #include "base/util.h"
+#include "fabric/plan.h"
 
 #include <math.h>
 
-enum { CLASS_SWITCH = 3, FLIT_BITS = 160 };
+enum { FLIT_BITS = 8 * UBT_FLIT };
 
 bool ubt_is_switch(const struct ubt_node *node)
 {

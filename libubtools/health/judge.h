@@ -87,7 +87,6 @@ void check_spares(struct judge *judge);
 bool has_error_rates(const struct ubt_port *port);
 
 /* outages.c */
-bool is_dark(const struct ubt_port *port);
 struct ubt_finding *report_down_link(struct judge *judge, const struct ubt_port *port,
                                      const struct ubt_port *far);
 

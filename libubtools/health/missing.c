@@ -32,7 +32,7 @@ static struct ubt_port *facing(const struct judge *judge, const struct ubt_port 
 
 static bool is_unexplained(const struct judge *judge, const struct ubt_port *port)
 {
-    return port && is_dark(port) && !finding_of(judge, port);
+    return port && ubt_is_dark(port) && !finding_of(judge, port);
 }
 
 static struct ubt_finding *report_node(struct judge *judge, const struct ubt_node *node,
@@ -73,7 +73,7 @@ static void judge_edge(struct search *search, const struct ubt_node *node)
             cause = finding_of(judge, port);
         else if (neighbour && neighbour->presence == UBT_SILENT)
             cause = judge->of_node[neighbour->index];
-        else if (neighbour && (neighbour->presence != UBT_OBSERVED || (port && !is_dark(port))))
+        else if (neighbour && (neighbour->presence != UBT_OBSERVED || (port && !ubt_is_dark(port))))
             hidden++;
     }
     if (dark > 1 && !hidden && (!judge->fabric->partial || dark == links)) {

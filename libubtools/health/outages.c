@@ -7,11 +7,6 @@
 
 enum { LINKS_OF_A_RESTART = 3 };
 
-bool is_dark(const struct ubt_port *port)
-{
-    return port->state == UBT_PORT_DOWN || port->state == UBT_PORT_TRAINED;
-}
-
 static uint64_t latest(const struct ubt_port *port, enum ubt_counter_id id)
 {
     const struct ubt_counters *reading = &ubt_readings_of(port)->latest;
@@ -21,6 +16,11 @@ static uint64_t latest(const struct ubt_port *port, enum ubt_counter_id id)
 static uint64_t fell_at(const struct ubt_port *port)
 {
     return latest(port, UBT_COUNTER_last_down_ns);
+}
+
+static int64_t fell_ago(const struct ubt_port *port)
+{
+    return ubt_readings_of(port)->latest.time_ns - (int64_t)MIN(fell_at(port), INT64_MAX);
 }
 
 static int by_fall(const void *first, const void *second)
@@ -74,7 +74,7 @@ static bool has_flapped(const struct judge *judge, const struct ubt_port *port)
     uint64_t ups = count_of(port, UBT_COUNTER_link_ups);
     if (judge->input->since_last_run)
         return ups && count_of(port, UBT_COUNTER_link_downs);
-    return ups || (before && is_dark(before) && port->state == UBT_PORT_UP);
+    return ups || (before && ubt_is_dark(before) && port->state == UBT_PORT_UP);
 }
 
 static void report_flap(struct judge *judge, const struct ubt_port *port,
@@ -152,7 +152,7 @@ static void add_history(struct judge *judge, struct ubt_finding *finding,
 {
     char buffer[512];
     struct ubt_text text = UBT_TEXT(buffer);
-    int64_t ago = ubt_readings_of(port)->latest.time_ns - (int64_t)MIN(fell_at(port), INT64_MAX);
+    int64_t ago = fell_ago(port);
     ubt_text_duration(&text, MAX(ago, 0));
     if (fell_at(port))
         add_evidence(judge, finding, "That began %s ago.", buffer);
@@ -166,9 +166,9 @@ static void add_history(struct judge *judge, struct ubt_finding *finding,
 struct ubt_finding *report_down_link(struct judge *judge, const struct ubt_port *port,
                                      const struct ubt_port *far)
 {
-    const struct ubt_port *off = port->facts[UBT_DISABLED] > 0                         ? port
-                                 : far && far->facts[UBT_DISABLED] > 0 && is_dark(far) ? far
-                                                                                       : NULL;
+    const struct ubt_port *off = port->facts[UBT_DISABLED] > 0                             ? port
+                                 : far && far->facts[UBT_DISABLED] > 0 && ubt_is_dark(far) ? far
+                                                                                           : NULL;
     struct ubt_finding *finding =
         new_finding(judge, UBT_CHECK_LINK_DOWN, "The link %s, and %s.",
                     off                               ? "is disabled"
@@ -203,7 +203,7 @@ struct ubt_finding *report_down_link(struct judge *judge, const struct ubt_port 
 static bool was_expected_up(const struct judge *judge, const struct ubt_port *port)
 {
     const struct ubt_port *planned = planned_port(judge, port);
-    return is_dark(port) && planned && planned->state == UBT_PORT_UP;
+    return ubt_is_dark(port) && planned && planned->state == UBT_PORT_UP;
 }
 
 /* What is expected settles whether a port is in use. */
@@ -238,9 +238,8 @@ void check_down_links(struct judge *judge)
         if (was_expected_up(judge, port) && !finding_of(judge, port))
             report_down_link(judge, port,
                              present_port(judge, planned) ? present_port(judge, planned) : planned);
-        int64_t ago =
-            ubt_readings_of(port)->latest.time_ns - (int64_t)MIN(fell_at(port), INT64_MAX);
-        judge->health->unsettled |= is_dark(port) && !has_flapped(judge, port) &&
+        int64_t ago = fell_ago(port);
+        judge->health->unsettled |= ubt_is_dark(port) && !has_flapped(judge, port) &&
                                     (ago < JUST_NOW_NS || count_of(port, UBT_COUNTER_link_downs));
     }
     struct ubt_port **ports = fallen_ports(judge, has_been_up);

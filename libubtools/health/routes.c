@@ -66,7 +66,7 @@ static uint32_t next_node(void *context, struct step *step)
         const struct ubt_port *port =
             (uint32_t)number < node->port_count ? &node->ports[number] : NULL;
         step->cursor = number + 1;
-        if (!port || is_dark(port))
+        if (!port || ubt_is_dark(port))
             note_flaw(router, node, UBT_DEAD_PORT, port);
         else if (port->peer && port->peer != router->to && port->peer->presence == UBT_OBSERVED &&
                  !ubt_forwards(port->peer) && port->peer->index)

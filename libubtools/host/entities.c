@@ -3,11 +3,11 @@
 #include <ubtools/parse.h>
 
 #include "base/util.h"
+#include "config/places.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
-#define AT(name) UBT_REG_OFFSET(UBT_REG_##name)
 #define PORT ENTITY "/port%u"
 
 enum { HIGHEST_ENTITY = 0xfffff, NAMES_BYTES = 256 };
@@ -170,7 +170,7 @@ static int claim(struct scan *scan, struct ubt_node *node, uint64_t number, stru
     struct ubt_port *port = ubt_add_port(scan->fabric, node, number, scan->error);
     if (port && port->kind == UBT_PORT_VIRTUAL)
         port->state = UBT_PORT_UP;
-    if (!port || port->state == UBT_PORT_DOWN || port->state == UBT_PORT_TRAINED)
+    if (!port || ubt_is_dark(port))
         return port ? 0 : -1;
     return ubt_claim_link(scan->fabric, node, number, peer, (uint64_t)peer_port, scan->error);
 }

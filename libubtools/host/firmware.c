@@ -2,7 +2,7 @@
 
 #include "base/util.h"
 
-enum { UB_PHY_MODULE = 8, HISTORY_RECORDS = 10, EVENT_DOWN = 1, MOST_PORT_ID = 255 };
+enum { HISTORY_RECORDS = 10, EVENT_DOWN = 1, MOST_PORT_ID = 255 };
 
 /* A port as the firmware knows it. */
 struct place {

@@ -11,7 +11,7 @@
 #define FWCTL_RPC 0x9a01
 #define RATE_WINDOW_NS (3 * NS_PER_S)
 
-enum { MOST_DIES = 64, ANY_SIZE = 4 * PAYLOAD_WORDS, RECORD_WORDS = 6, UB_PHY_MODULE = 8 };
+enum { MOST_DIES = 64, ANY_SIZE = 4 * PAYLOAD_WORDS, RECORD_WORDS = 6 };
 
 static const struct {
     const char *what;

@@ -19,6 +19,7 @@ enum query {
 
 enum {
     MOST_DIE_PORTS = 32,
+    UB_PHY_MODULE = 8,
     PAYLOAD_WORDS = 2048,
     /* The kernel allows all processes together 1,024 requests in any 3 seconds. */
     OUR_SHARE = 300,

@@ -5,11 +5,6 @@
 /* Few enough that a slice fits beside the longest path. */
 enum { PORTS_A_SLICE = 24, CODE_CONFIGURATION = 2, RESPONSE = 1 };
 
-static const uint8_t *find(const struct ubt_packet *packet, enum ubt_header_id header)
-{
-    return ubt_layer_bytes(packet, ubt_find_layer(packet, header));
-}
-
 static uint8_t *add_tlv(struct ubt_builder *builder, enum ubt_header_id header, unsigned type)
 {
     uint8_t *tlv = ubt_build_header(builder, header);
@@ -56,8 +51,8 @@ static enum management_status handle_cna(struct soft *soft, struct soft_node *no
                                          const struct ubt_packet *request, unsigned opcode,
                                          struct ubt_builder *builder)
 {
-    const uint8_t *query = find(request, UBT_HDR_cna_query_request);
-    const uint8_t *order = find(request, UBT_HDR_cna_config_request);
+    const uint8_t *query = ubt_find_header(request, UBT_HDR_cna_query_request);
+    const uint8_t *order = ubt_find_header(request, UBT_HDR_cna_config_request);
     if (!query && !order)
         return STATUS_BAD_CODE;
     uint32_t port = query ? ubt_get32(query, UBT_cna_query_request_port_idx)
@@ -85,7 +80,7 @@ static size_t answer_scan(struct soft *soft, struct soft_node *node,
                           const struct ubt_packet *request, struct envelope envelope,
                           struct ubt_builder *builder)
 {
-    const uint8_t *header = find(request, UBT_HDR_scan_header);
+    const uint8_t *header = ubt_find_header(request, UBT_HDR_scan_header);
     const uint8_t *asked = request->headers.management;
     unsigned type = ubt_get32(header, UBT_scan_header_type);
     struct scan_path path = {ubt_get32(header, UBT_scan_header_hops)};
@@ -120,7 +115,7 @@ static size_t answer_scan(struct soft *soft, struct soft_node *node,
 static int configure(struct soft *soft, struct soft_node *node, const struct ubt_packet *request,
                      bool from_manager, struct ubt_builder *builder)
 {
-    const uint8_t *pdu = find(request, UBT_HDR_config_request);
+    const uint8_t *pdu = ubt_find_header(request, UBT_HDR_config_request);
     unsigned message = request->headers.management[0];
     if (message > UBT_MSG_CFG1_WRITE)
         return STATUS_BAD_CODE;
@@ -168,8 +163,8 @@ static size_t answer_message(struct soft *soft, struct soft_node *node,
 size_t answer_management(struct soft *soft, struct soft_node *node,
                          const struct ubt_packet *request, uint8_t *answer)
 {
-    const uint8_t *nth = find(request, UBT_HDR_nth16);
-    const uint8_t *upih = find(request, UBT_HDR_upih16);
+    const uint8_t *nth = ubt_find_header(request, UBT_HDR_nth16);
+    const uint8_t *upih = ubt_find_header(request, UBT_HDR_upih16);
     if (!nth || !upih || node->hung)
         return 0;
     struct envelope envelope = {

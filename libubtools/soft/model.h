@@ -5,12 +5,10 @@
 #include <ubtools/capture.h>
 
 #include "base/table.h"
+#include "config/places.h"
 #include "soft/protocol.h"
 
 #include <limits.h>
-
-#define REG(name) UBT_REG_##name
-#define AT(name) UBT_REG_OFFSET(UBT_REG_##name)
 
 enum { NO_ISLAND = 0, INITIAL_CREDIT = 1024, CELL_FLITS = 8, RETRY_BUFFER = 4096 };
 

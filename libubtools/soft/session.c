@@ -1,6 +1,8 @@
 /* Serving one client's requests. */
 #include "soft/model.h"
 
+#include "base/util.h"
+
 #include <stdio.h>
 
 struct soft_session *session_new(struct soft *soft)
@@ -18,10 +20,7 @@ void session_free(struct soft_session *session)
 {
     if (!session)
         return;
-    struct soft_session **link = &session->soft->sessions;
-    while (*link != session)
-        link = &(*link)->next;
-    *link = session->next;
+    UNLINK(session->soft->sessions, session)
     session->soft->tap_count -= session->tap.port != NULL;
     drop_flights(session);
     free(session->flights);

@@ -4,6 +4,7 @@
 #include <ubtools/census.h>
 #include <ubtools/parse.h>
 
+#include "base/names.h"
 #include "fabric/messages.h"
 #include "source/ops.h"
 #include "source/pages.h"
@@ -50,8 +51,7 @@ static int take_register(struct capture_source *source, const struct ubt_verdict
     struct ubt_register_access access;
     if (!ubt_register_access(packet, verdict, &access))
         return 0;
-    const uint8_t *request =
-        ubt_layer_bytes(packet, ubt_find_layer(packet, UBT_HDR_config_request));
+    const uint8_t *request = ubt_find_header(packet, UBT_HDR_config_request);
     /* A write makes the old value unknown, and does not say what the register took. */
     if (request ? !access.is_write : access.value < 0 || !verdict->is_primary)
         return 0;
@@ -195,10 +195,9 @@ static int add_talker(struct capture_source *source, struct ubt_fabric *fabric,
     struct ubt_guid guid = cna < 0 ? (struct ubt_guid){0} : guid_in_registers(source, cna);
     struct ubt_node *node =
         cna >= 0 && cna <= UINT16_MAX && by_cna[cna] ? by_cna[cna] : ubt_node_by_guid(fabric, guid);
-    char name[UBT_ADDRESS_TEXT];
-    struct ubt_text text = UBT_TEXT(name);
-    ubt_text_address(&text, &talker->address);
-    if (!node && !(node = ubt_add_node(fabric, guid, ubt_is_guid(guid) ? NULL : name, error)))
+    if (!node &&
+        !(node = ubt_add_node(
+              fabric, guid, ubt_is_guid(guid) ? NULL : address_text(&talker->address).text, error)))
         return -1;
     node->presence = UBT_OBSERVED;
     node->facts[UBT_CNA] = cna;

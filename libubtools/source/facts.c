@@ -1,11 +1,10 @@
 /* The facts that registers hold. On hardware each dword is a message, so only these few are read.
  */
 #include "base/util.h"
+#include "config/places.h"
 #include "source/ops.h"
 
 #include <stdlib.h>
-
-#define AT(name) UBT_REG_OFFSET(UBT_REG_##name)
 
 static void learn(int32_t *fact, int64_t value)
 {

@@ -1,12 +1,11 @@
 /* This host's hardware as a source: sysfs, joined with the firmware's view. */
 #include "base/util.h"
+#include "config/places.h"
 #include "host/entities.h"
 #include "host/firmware.h"
 #include "source/ops.h"
 
 #include <stdlib.h>
-
-#define AT(name) UBT_REG_OFFSET(UBT_REG_##name)
 
 struct hw_source {
     struct ubt_source base;

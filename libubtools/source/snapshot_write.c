@@ -3,16 +3,14 @@
 #include <ubtools/snapshot.h>
 
 #include "base/json.h"
+#include "base/names.h"
 #include "source/pages.h"
 
 #include <inttypes.h>
 
-static json_object *guid_text(struct ubt_guid guid)
+static json_object *guid_or_null(struct ubt_guid guid)
 {
-    char buffer[UBT_GUID_TEXT];
-    struct ubt_text text = UBT_TEXT(buffer);
-    ubt_text_guid(&text, guid);
-    return ubt_is_guid(guid) ? json_object_new_string(buffer) : NULL;
+    return ubt_is_guid(guid) ? json_object_new_string(guid_text(guid).text) : NULL;
 }
 
 static json_object *name_or_null(const char *name)
@@ -38,7 +36,7 @@ static void put_ports(json_object *columns, const struct ubt_node *node)
         set_cell(columns, "boundary", i, port->boundary ? json_object_new_boolean(true) : NULL);
         if (port->peer) {
             set_cell(columns, "peer", i,
-                     ubt_is_guid(port->peer->guid) ? guid_text(port->peer->guid)
+                     ubt_is_guid(port->peer->guid) ? guid_or_null(port->peer->guid)
                                                    : name_or_null(port->peer->name));
             set_cell(columns, "peer_port", i, json_object_new_int(port->peer_port));
         }
@@ -122,7 +120,7 @@ static int put_routes(json_object *registers, const struct ubt_config_reader *re
 static json_object *describe_node(const struct ubt_node *node)
 {
     json_object *item = json_object_new_object();
-    put(item, "guid", guid_text(node->guid));
+    put(item, "guid", guid_or_null(node->guid));
     put_text(item, "name", node->named ? node->name : NULL);
     put_text(item, "state", ubt_name_of(ubt_presence_names(), node->presence));
     if (node->duplicated)
@@ -153,7 +151,7 @@ static void write_notes(FILE *file, const struct ubt_fabric *fabric, const char 
     for (const struct ubt_instance *each = fabric->instances;
          each < END_OF(fabric->instances, fabric->instance_count); each++) {
         json_object *item = append(list, json_object_new_object());
-        put(item, "guid", guid_text(each->guid));
+        put(item, "guid", guid_or_null(each->guid));
         put_int_if(item, "type", each->type >= 0, each->type);
         put_int_if(item, "eid", each->eid >= 0, each->eid);
         put_int_if(item, "upi", each->upi >= 0, each->upi);

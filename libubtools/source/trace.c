@@ -106,7 +106,7 @@ static int explore(struct tracer *tracer, const struct ubt_node *node, size_t ho
     visit->on_path = true;
     for (int i = 0; i < visit->count; i++) {
         const struct ubt_port *port = tracer->stack[hops] = &node->ports[visit->ports[i]];
-        bool dead = port->state == UBT_PORT_DOWN || port->state == UBT_PORT_TRAINED;
+        bool dead = ubt_is_dark(port);
         if ((dead || !port->peer
                  ? record(tracer, dead ? UBT_DEAD_PORT : UBT_PATH_UNKNOWN, hops + 1, NULL)
                  : explore(tracer, port->peer, hops + 1)) < 0)

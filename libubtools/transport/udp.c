@@ -3,6 +3,7 @@
  * 0 only on an unconnected socket that forbids fragments. Segmentation offload would count the ID
  * up and needs a UDP checksum, where UB has none, so packets go in batches instead.
  */
+#include "base/names.h"
 #include "base/sockets.h"
 #include "base/util.h"
 #include "transport/wire.h"

@@ -123,7 +123,7 @@ static void take_message(struct cursor *cursor)
     const struct ubt_packet *packet = cursor->packet;
     if (cursor->options->urpc) {
         /* Over CTP the offset is reserved, and a message is one packet. */
-        const uint8_t *ofstetah = ubt_layer_bytes(packet, ubt_find_layer(packet, UBT_HDR_ofstetah));
+        const uint8_t *ofstetah = ubt_find_header(packet, UBT_HDR_ofstetah);
         if (packet->carrier != UBT_CARRIER_RTP || !ubt_get(ofstetah, UBT_ofstetah_offset))
             decode_urpc(cursor);
     }

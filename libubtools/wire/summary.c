@@ -31,15 +31,10 @@ static void add_field(struct ubt_text *text, const uint8_t *bytes, enum ubt_head
     add_named(text, ubt_name_of(ubt_names_at(header, place), number), unnamed, number);
 }
 
-static const uint8_t *find(const struct ubt_packet *packet, enum ubt_header_id header)
-{
-    return ubt_layer_bytes(packet, ubt_find_layer(packet, header));
-}
-
 static void add_netctl_operation(struct ubt_text *text, const struct ubt_packet *packet)
 {
-    const uint8_t *netctl = find(packet, UBT_HDR_netctl);
-    const uint8_t *from_linux = find(packet, UBT_HDR_linux_ubl_netctl);
+    const uint8_t *netctl = ubt_find_header(packet, UBT_HDR_netctl);
+    const uint8_t *from_linux = ubt_find_header(packet, UBT_HDR_linux_ubl_netctl);
     if (from_linux)
         netctl = from_linux + UBT_PLACE_BYTE(UBT_linux_ubl_netctl_protocol);
     if (netctl && ubt_get(netctl, UBT_netctl_protocol) == 0x109 && !packet->inner)
@@ -156,7 +151,7 @@ static void add_status(struct ubt_text *text, const uint8_t *bytes, enum ubt_hea
 static void add_enumeration_details(struct ubt_text *text, const struct ubt_packet *packet)
 {
     const uint8_t *pdu = packet->headers.management;
-    const uint8_t *header = find(packet, UBT_HDR_scan_header);
+    const uint8_t *header = ubt_find_header(packet, UBT_HDR_scan_header);
     bool request = ubt_get(pdu, UBT_scan_request_opcode);
     if (!request)
         add_status(text, pdu, UBT_HDR_scan_response, UBT_scan_response_status);
@@ -179,15 +174,15 @@ static void add_management_details(struct ubt_text *text, const struct ubt_packe
     add_decimal(text, " msn ", ubt_get(packet->headers.tah, UBT_btah_ini_tassn));
     bool write = packet->headers.management[0] & (UBT_MSG_CFG0_WRITE ^ UBT_MSG_CFG0_READ);
     const uint8_t *pdu;
-    if ((pdu = find(packet, UBT_HDR_config_request))) {
+    if ((pdu = ubt_find_header(packet, UBT_HDR_config_request))) {
         add_decimal(text, " entity ", ubt_get(pdu, UBT_config_request_entity_idx));
         add_hex(text, " offset ", 4 * ubt_get(pdu, UBT_config_request_request_address));
         if (write)
             add_hex(text, " data ", ubt_get(pdu, UBT_config_request_data));
-    } else if ((pdu = find(packet, UBT_HDR_config_response))) {
+    } else if ((pdu = ubt_find_header(packet, UBT_HDR_config_response))) {
         if (!write)
             add_hex(text, " data ", ubt_get(pdu, UBT_config_response_data));
-    } else if ((pdu = find(packet, UBT_HDR_link_change_pdu))) {
+    } else if ((pdu = ubt_find_header(packet, UBT_HDR_link_change_pdu))) {
         add_decimal(text, " port ", ubt_get(pdu, UBT_link_change_pdu_port_idx));
     }
 }
@@ -197,8 +192,8 @@ static void add_transaction_details(struct ubt_text *text, const struct ubt_pack
     const struct ubt_headers *headers = &packet->headers;
     add_decimal(text, " tassn ", ubt_get(headers->tah, UBT_btah_ini_tassn));
     if (ubt_ta_is_response(headers->tah[0])) {
-        add_status(text, find(packet, UBT_HDR_atah), UBT_HDR_atah, UBT_atah_rspst);
-        add_status(text, find(packet, UBT_HDR_atah_compact), UBT_HDR_atah_compact,
+        add_status(text, ubt_find_header(packet, UBT_HDR_atah), UBT_HDR_atah, UBT_atah_rspst);
+        add_status(text, ubt_find_header(packet, UBT_HDR_atah_compact), UBT_HDR_atah_compact,
                    UBT_atah_compact_status);
         return;
     }

@@ -195,6 +195,12 @@ const struct ubt_layer *ubt_find_layer(const struct ubt_packet *packet, enum ubt
 /* A layer's bytes, or NULL if the layer is NULL or its header is not there whole. */
 const uint8_t *ubt_layer_bytes(const struct ubt_packet *packet, const struct ubt_layer *layer);
 
+static inline const uint8_t *ubt_find_header(const struct ubt_packet *packet,
+                                             enum ubt_header_id header)
+{
+    return ubt_layer_bytes(packet, ubt_find_layer(packet, header));
+}
+
 /* The MAETAH's address and length in bytes, in either form. */
 uint64_t ubt_memory_address(const struct ubt_packet *packet);
 uint32_t ubt_memory_length(const struct ubt_packet *packet);

@@ -201,6 +201,12 @@ static inline bool ubt_is_port(const struct ubt_port *port)
     return port->kind < UBT_PORT_ABSENT;
 }
 
+/* Known to carry nothing. */
+static inline bool ubt_is_dark(const struct ubt_port *port)
+{
+    return port->state == UBT_PORT_DOWN || port->state == UBT_PORT_TRAINED;
+}
+
 /* From the register port_link_status0. */
 static inline uint8_t ubt_port_state_of(int64_t status)
 {
