@@ -67,11 +67,15 @@ static ssize_t peek(const char *path, char *bytes)
     return count;
 }
 
+static bool starts_as_json(const char *text)
+{
+    return text[strspn(text, "\xef\xbb\xbf \t\r\n")] == '{';
+}
+
 bool ubt_is_snapshot(const char *path)
 {
     char start[PEEK + 1] = {0};
-    return is_folder(path) || (peek(file_called(path), start) > 0 &&
-                               start[strspn(start, "\xef\xbb\xbf \t\r\n")] == '{');
+    return is_folder(path) || (peek(file_called(path), start) > 0 && starts_as_json(start));
 }
 
 static void free_snapshot(struct snapshot *snapshot)
@@ -114,13 +118,14 @@ static int load_folder(struct snapshot_source *source, const char *folder, struc
              "%s holds no snapshot; an ns-3-ub case folder is given as soft:%s", folder, folder);
     for (const char *name; error->code != UBT_ERR_MEMORY && (name = next_entry(&listing));) {
         const char *path = at(&files, "/%s", name)->path;
-        char start[PEEK];
+        char start[PEEK + 1] = {0};
         if (is_folder(path))
             continue;
-        if (peek(path, start) > 0 && !ubt_is_snapshot(path) && !strstr(name, ".json"))
+        ssize_t size = peek(path, start);
+        if (size > 0 && !starts_as_json(start) && !strstr(name, ".json"))
             ubt_add_gap(source->notes, UBT_GAP_UNSUPPORTED,
                         "%s is no snapshot, and was passed over", path);
-        else if (peek(path, start) < 0)
+        else if (size < 0)
             ubt_add_gap(source->notes, UBT_GAP_NO_ANSWER, "%s cannot be read", path);
         else if (load(source, path, name, error) < 0)
             ubt_add_gap(source->notes, UBT_GAP_NO_ANSWER, "%s", error->message);
