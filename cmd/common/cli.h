@@ -47,7 +47,7 @@ struct cli_group {
     const struct cli_option *options;
 };
 
-enum { CLI_MOST_GROUPS = 6, CLI_ANY_NUMBER = 1 << 20 };
+enum { CLI_MOST_GROUPS = 8, CLI_ANY_NUMBER = 1 << 20 };
 
 struct cli_command {
     const char *name; /* "ubctl config get" */

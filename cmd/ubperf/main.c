@@ -2,6 +2,7 @@
 #include <ubtools/parse.h>
 
 #include "base/util.h"
+#include "ubperf/pattern.h"
 #include "ubperf/side.h"
 #include "ubperf/ubperf.h"
 
@@ -18,6 +19,7 @@ static const char examples[] =
     "  ubperf -S uboe:192.0.2.1 --listen       and on another host:\n"
     "  ubperf -S uboe 192.0.2.1 --op send --latency --histogram\n"
     "  ubperf -S hw 192.0.2.1 -s 1K:1M --verify --min-bandwidth 100Gb/s\n"
+    "  mpirun -H a,b,c ubperf -S hw --pattern all-reduce -s 1M:1G\n"
     "  ubperf -S run.pcap                      goodput by flow\n"
     "\n"
     "Exit status: 0 fine, 1 a limit missed, wrong or lost data, or work that failed, 2 could not "
@@ -91,6 +93,8 @@ static const char *complete_settings(struct settings *settings, const char *size
         return "--csv and --json exclude each other";
     if (settings->percentile > 100)
         return "--percentile is 100 at most";
+    if (find_pattern_flaw(settings))
+        return find_pattern_flaw(settings);
     for (size_t i = 0; i < settings->size_count; i++) {
         struct test each = test_of_size(settings, settings->sizes[i]);
         if (find_flaw(&each))
@@ -102,9 +106,8 @@ static const char *complete_settings(struct settings *settings, const char *size
     return NULL;
 }
 
-/* Moves defaults to what a URMA device has, and checks every size before the first is run. */
-static int fit_to_device(struct settings *settings, const struct ubt_device *device,
-                         struct ubt_error *error)
+int fit_to_device(struct settings *settings, const struct ubt_device *device,
+                  struct ubt_error *error)
 {
     const struct ubt_device_facts *facts = ubt_device_facts(device);
     struct test *test = &settings->test;
@@ -161,6 +164,10 @@ static int run(struct settings *settings, struct ends *ends, const char *target,
     enum ubt_datapath datapath = ubt_datapath_of(source_name(&settings->ends.source));
     if (settings->ends.lists_devices)
         return list_devices(&settings->ends);
+    if (settings->pattern && (target || listen))
+        return cli_misuse("ubperf", "--pattern takes no TARGET and needs no --listen");
+    if (settings->pattern)
+        return run_pattern(settings);
     if (listen && (target || datapath == UBT_DATAPATH_FABRIC || datapath == UBT_DATAPATH_NONE))
         return cli_misuse(
             "ubperf", target ? "--listen takes no TARGET; write --listen=IP"
@@ -223,6 +230,14 @@ int main(int argc, char **argv)
         {"cpu", 0, "N", "run only on this CPU", .number = &cpu, .most = CPU_SETSIZE - 1},
         {0},
     };
+    const struct cli_option pattern_options[] = {
+        {"pattern", 0, "PATTERN", "what the ranks send each other", .choice = &settings.pattern,
+         .choices = pattern_names()},
+        {"quick", 0, NULL, "only one round of pairs", .flag = &settings.quick},
+        {"expect", 0, "PLAN", "the cabling, by which links and switches can be named as suspects",
+         .text = &settings.expect, .file = CLI_SOURCE},
+        {0},
+    };
     const struct cli_option transport_options[] = {
         {"transport", 0, "NAME", "the transport (rtp, or ctp if the device has no rtp)",
          .choice = &test->transport, .choices = transport_names()},
@@ -266,6 +281,7 @@ int main(int argc, char **argv)
                                         0,
                                         1,
                                         .groups = {{"The test", test_options},
+                                                   {"Many nodes at once", pattern_options},
                                                    {"Its transport", transport_options},
                                                    {"Results", result_options},
                                                    {"Listening", listener_options},

@@ -7,12 +7,27 @@
 
 enum { MOST_SIZES = 64 };
 
+/* The collectives come last. */
+enum pattern {
+    NO_PATTERN,
+    PATTERN_PAIRS,
+    PATTERN_RING,
+    PATTERN_INCAST,
+    PATTERN_ALL_TO_ALL,
+    PATTERN_ALL_REDUCE,
+    PATTERN_ALL_GATHER,
+    PATTERN_REDUCE_SCATTER,
+};
+
 struct settings {
     struct end_settings ends;
     struct test test; /* but for the size, and what follows from it */
     uint64_t sizes[MOST_SIZES];
     size_t size_count;
     bool chose_transport, chose_mode, chose_sizes; /* else the device may change the default */
+    unsigned pattern;
+    bool quick;
+    const char *expect; /* a plan's file */
     int64_t interval_ns;
     bool histogram, csv;
     double least_rate, percentile;
@@ -22,6 +37,10 @@ struct settings {
 };
 
 struct test test_of_size(const struct settings *settings, uint64_t size);
+
+/* Moves defaults to what a URMA device has, and checks every size before the first is run. */
+int fit_to_device(struct settings *settings, const struct ubt_device *device,
+                  struct ubt_error *error);
 
 /* Each returns the exit status. */
 int run_client(const struct settings *settings, const struct ends *ends);

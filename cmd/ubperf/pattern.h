@@ -1,0 +1,21 @@
+/* Traffic between many nodes at once. */
+#ifndef UBPERF_PATTERN_H
+#define UBPERF_PATTERN_H
+
+#include "ubperf/ubperf.h"
+
+/* As they are typed. The table ends with a row of zeros. */
+const struct ubt_value_name *pattern_names(void);
+
+static inline bool is_collective(enum pattern pattern)
+{
+    return pattern >= PATTERN_ALL_TO_ALL;
+}
+
+/* Why the options make no sense with the pattern, or without one; or NULL. */
+const char *find_pattern_flaw(const struct settings *settings);
+
+/* Returns the exit status. A device may change the defaults among the settings. */
+int run_pattern(struct settings *settings);
+
+#endif
