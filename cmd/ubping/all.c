@@ -132,7 +132,7 @@ static void output_suspects(struct output *out, const struct ubt_sweep *sweep)
     static const struct column columns[] = {
         {"ports", "LINK"}, {"loss_percent", "LOST"}, {"delay_ns", "ADDS TO A ROUND TRIP"}, {0}};
     output_table(out, "suspects", "Suspects", columns);
-    for (const struct ubt_suspect *each = sweep->suspects;
+    for (const struct ubt_probed_link *each = sweep->suspects;
          each != END_OF(sweep->suspects, sweep->suspect_count); each++) {
         json_object *item = json_object_new_object();
         json_object *ports = put_array(item, "ports");

@@ -23,7 +23,7 @@ struct judge_input {
     const struct ubt_fabric *plan_of_boards;
     struct ubt_source *baseline; /* of an expected snapshot, for its route tables */
     struct ubt_limits limits;
-    const struct ubt_suspect *suspects;
+    const struct ubt_probed_link *suspects;
     size_t suspect_count;
 };
 

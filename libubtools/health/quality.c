@@ -286,7 +286,7 @@ static void check_link(struct judge *judge, const struct ubt_port *port, double 
         check_new_errors(&link, link.ends[i]);
 }
 
-static void check_suspect(struct judge *judge, const struct ubt_suspect *suspect)
+static void check_suspect(struct judge *judge, const struct ubt_probed_link *suspect)
 {
     struct link link = {judge, {suspect->port, ubt_far_end(suspect->port)}};
     char delay[32];

@@ -96,7 +96,7 @@ struct reach {
 };
 
 struct measured {
-    struct ubt_suspect link;
+    struct ubt_probed_link link;
     struct reach far;
 };
 
@@ -198,10 +198,10 @@ static int name_suspects(struct sweeper *sweeper)
     int64_t usual =
         sweeper->link_count ? sweeper->links[(sweeper->link_count - 1) / 2].link.delay_ns : 0;
     for (size_t i = sweeper->link_count; i--;) {
-        struct ubt_suspect link = sweeper->links[i].link;
+        struct ubt_probed_link link = sweeper->links[i].link;
         link.delay_ns =
             link.delay_ns - usual > MAX(usual, LEAST_DELAY_NS) ? link.delay_ns - usual : 0;
-        struct ubt_suspect *slot =
+        struct ubt_probed_link *slot =
             link.loss > 0 || link.delay_ns ? PUSH(sweep->suspects, sweep->suspect_count) : &link;
         if (!slot)
             return ubt_fail_memory(sweeper->error);

@@ -16,14 +16,14 @@ enum { UBT_MOST_PROBES = 10000 };
 int ubt_probe_path(struct ubt_source *source, const struct ubt_port *const *ports, size_t hops,
                    int64_t *rtts_ns, size_t count, struct ubt_error *error);
 
-struct ubt_suspect {
+struct ubt_probed_link {
     const struct ubt_port *port;
     double loss;      /* the share of round trips that the link loses */
     int64_t delay_ns; /* that it adds to a round trip, beyond what its peers do */
 };
 
 struct ubt_sweep {
-    struct ubt_suspect *suspects; /* free it */
+    struct ubt_probed_link *suspects; /* free it */
     size_t suspect_count;
     size_t links, unprobed_links;
     size_t probes_each, lost_probes;
