@@ -91,6 +91,8 @@ static const char *complete_settings(struct settings *settings, const char *size
         return "--size wants up to 64 sizes from 1 to 256M, such as 4096, 64,1K or 64:1M";
     if (settings->csv && settings->ends.source.json)
         return "--csv and --json exclude each other";
+    if (test->offload && ubt_datapath_of(source_name(&settings->ends.source)) != UBT_DATAPATH_UDP)
+        return "--offload is for -S uboe";
     if (settings->percentile > 100)
         return "--percentile is 100 at most";
     if (find_pattern_flaw(settings))
@@ -203,7 +205,7 @@ int main(int argc, char **argv)
         .most_memory = 1 << 30,
         .longest_test_ns = 3600 * NS_PER_S};
     struct test *test = &settings.test;
-    const char *sizes = NULL, *listen = NULL;
+    const char *sizes = NULL, *rate = NULL, *listen = NULL;
     uint64_t cpu = UINT64_MAX;
     const struct cli_option test_options[] = {
         {"op", 0, "OP", "the operation (write)", .choice = &test->op, .choices = op_names()},
@@ -220,12 +222,14 @@ int main(int argc, char **argv)
          .duration = &test->warmup_ns},
         {"depth", 0, "N", "operations open at once (up to 128)", .number = &test->depth, .least = 1,
          .most = UBT_MOST_DEPTH},
-        {"flows", 0, "N", "queue pairs, which may take different paths (1)", .number = &test->flows,
+        {"flows", 0, "N", "queue pairs, each with its own path and thread (1)", .number = &test->flows,
          .least = 1, .most = MOST_FLOWS},
         {"both-directions", 'b', NULL, "the target does the same in return; bandwidths add up",
          .flag = &test->both_directions},
         {"load", 0, NULL, "run 64 KiB writes meanwhile, for latency under load",
          .flag = &test->under_load},
+        {"rate", 0, "RATE", "the most that a sender offers over all its flows, such as 10Gb/s",
+         .text = &rate},
         {"verify", 0, NULL, "check every byte of every operation", .flag = &test->verify},
         {"cpu", 0, "N", "run only on this CPU", .number = &cpu, .most = CPU_SETSIZE - 1},
         {0},
@@ -246,6 +250,8 @@ int main(int argc, char **argv)
         {"mtu", 0, "BYTES", "1024, 4096 or 8192 (4096, or what the path takes)", .size = &test->mtu,
          .least = 1024, .most = 8192},
         {"spray", 0, NULL, "spread each flow's packets over all paths", .flag = &test->spray},
+        {"offload", 0, NULL, "with -S uboe, use segmentation offload; packets get a UDP checksum",
+         .flag = &test->offload},
         {"retransmit", 0, "HOW", "RTP's way of resending (selective)", .choice = &test->go_back_n,
          .choices = repairs},
         {0},
@@ -290,6 +296,8 @@ int main(int argc, char **argv)
     struct cli_operands operands;
     if (!cli_parse(&program, argc, argv, &operands))
         return finish_stdout(operands.status, EXIT_TROUBLE);
+    if (rate && !parse_offered_rate(rate, &test->rate))
+        return cli_misuse(program.name, "--rate wants a rate from 1kb/s up, such as 500M or 10Gb/s");
     const char *misuse = complete_settings(&settings, sizes);
     if (misuse)
         return cli_misuse(program.name, "%s", misuse);

@@ -27,6 +27,8 @@ enum { VERSION = 1 };
     X(mtu, UINT16_MAX)                                                                             \
     X(count, LARGE)                                                                                \
     X(warmup_count, LARGE) X(duration_ns, LARGE) X(warmup_ns, LARGE) X(key, UINT64_MAX)
+/* These are 0 where the other end, as one of 0.1.0, leaves them out. */
+#define OPTIONAL_TEST_MEMBERS(X) X(offload, 1) X(rate, LARGE)
 #define DESCRIPTOR_MEMBERS(X)                                                                      \
     X(uasid, UINT32_MAX)                                                                           \
     X(jetty, UINT32_MAX)                                                                           \
@@ -47,6 +49,11 @@ enum { VERSION = 1 };
 #define GET(name, most)                                                                            \
     it->name =                                                                                     \
         (__typeof__(it->name))get_count(json_object_object_get(object, #name), most, #name, &bad);
+#define GET_OPTIONAL(name, most)                                                                   \
+    it->name = 0;                                                                                  \
+    if (json_object_object_get(object, #name)) {                                                   \
+        GET(name, most)                                                                            \
+    }
 
 static const char *const extension_keys[] = {"jetty_tail", "segment_tail"};
 
@@ -63,6 +70,7 @@ static void put_descriptor(json_object *object, const struct ubt_queue_descripto
 {
     put_text(object, "address", address_text(&it->address).text);
     DESCRIPTOR_MEMBERS(PUT)
+    PUT(offload, 1)
     for (size_t i = 0; i < 2; i++) {
         g_autofree char *extension = g_base64_encode(it->extensions[i], it->extension_sizes[i]);
         put_text(object, extension_keys[i], extension);
@@ -78,6 +86,7 @@ json_object *write_hello(const struct test *test, const struct ubt_queue_descrip
         json_object *object = put_object(hello, "test");
         const struct test *it = test;
         TEST_MEMBERS(PUT)
+        OPTIONAL_TEST_MEMBERS(PUT)
     }
     /* The keys are those of the handshake's first version, so that old and new ends agree. */
     json_object *array = put_array(hello, "cards");
@@ -102,6 +111,7 @@ int read_test(json_object *hello, struct test *test, struct ubt_error *error)
     if (check_version(hello, error) < 0)
         return -1;
     TEST_MEMBERS(GET)
+    OPTIONAL_TEST_MEMBERS(GET_OPTIONAL)
     if (bad)
         return ubt_fail(error, UBT_ERR_LIMIT, "the test's %s is missing or out of range", bad);
     return find_flaw(test) ? ubt_fail(error, UBT_ERR_INVALID, "%s", find_flaw(test)) : 0;
@@ -112,6 +122,7 @@ static const char *get_descriptor(json_object *object, struct ubt_queue_descript
     const char *address = get_text(object, "address");
     const char *bad = address && ubt_parse_address(address, &it->address) ? NULL : "address";
     DESCRIPTOR_MEMBERS(GET)
+    GET_OPTIONAL(offload, 1)
     for (size_t i = 0; i < 2; i++) {
         const char *text = get_text(object, extension_keys[i]);
         size_t size = 0;

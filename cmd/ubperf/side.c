@@ -69,7 +69,8 @@ struct side *open_side(struct ubt_device *device, const struct test *test, bool 
                                         .peer = *peer,
                                         .mtu = (uint32_t)test->mtu,
                                         .go_back_n = test->go_back_n,
-                                        .spray = test->spray};
+                                        .spray = test->spray,
+                                        .offload = test->offload};
     side->test = *test;
     side->device = device;
     while (side->count < stream_count(test)) {
@@ -88,6 +89,9 @@ struct side *open_side(struct ubt_device *device, const struct test *test, bool 
 int connect_side(struct side *side, const struct ubt_queue_descriptor *descriptors,
                  struct ubt_error *error)
 {
+    if (side->test.offload && !(side->descriptors->offload && descriptors->offload))
+        return ubt_fail(error, UBT_ERR_UNSUPPORTED,
+                        "--offload needs -S uboe and ubtools 0.2.0 or later at both ends");
     for (size_t i = 0; i < side->count; i++)
         if (ubt_queue_connect(side->streams[i].queue, &descriptors[i], error) < 0)
             return suggest_others(side->device, &side->test, error);
@@ -118,8 +122,19 @@ static bool is_drained(const struct side *side, bool load)
     return true;
 }
 
+static void begin_pacing(struct side *side, int64_t now)
+{
+    for (size_t i = 0; i < side->count; i++) {
+        const struct plan *plan = &side->streams[i].plan;
+        side->streams[i].pace = begin_pace(now, ns_at_rate(plan->size, side->test.rate), plan->flow,
+                                           plan->is_load ? 1 : side->test.flows);
+    }
+}
+
 static void begin_phase(struct side *side, uint64_t count, int64_t duration_ns, int64_t real_ns)
 {
+    side->start_ns = side->meter.latest_ns = ubt_now(side->device);
+    begin_pacing(side, side->start_ns);
     side->phase_end_ns = duration_ns ? real_ns + duration_ns : INT64_MAX;
     allow(side, false, side->stopping ? 0 : count ? count : duration_ns ? INT64_MAX : 0);
 }
@@ -137,17 +152,16 @@ static void advance(struct side *side, int64_t real_ns)
             begin_phase(side, test->warmup_count, test->warmup_ns, real_ns);
         } else if (side->phase == MEASURING) {
             begin_phase(side, test->count, test->duration_ns, real_ns);
-            side->start_ns = side->meter.latest_ns = ubt_now(side->device);
         } else {
             allow(side, true, 0);
         }
     }
 }
 
-static int take_completions(struct side *side, struct ubt_error *error)
+static int take_completions(struct side *side, int64_t due_ns, struct ubt_error *error)
 {
     struct ubt_completion completions[BATCH];
-    int count = ubt_poll(side->device, completions, BATCH, side->polled_ns + ROUND_NS, error);
+    int count = ubt_poll(side->device, completions, BATCH, MIN(due_ns, side->polled_ns + ROUND_NS), error);
     side->polled_ns = ubt_now(side->device);
     for (int i = 0; i < count; i++)
         if (take_completion(&completions[i], side->polled_ns, error) < 0)
@@ -157,14 +171,17 @@ static int take_completions(struct side *side, struct ubt_error *error)
 
 int step(struct side *const *sides, size_t count, int64_t real_ns, struct ubt_error *error)
 {
+    int64_t due_ns = INT64_MAX;
     for (size_t i = 0; i < count; i++) {
         advance(sides[i], real_ns);
         /* The load goes first, so that posting it is not part of a measured round trip. */
-        for (size_t k = sides[i]->count; k--;)
+        for (size_t k = sides[i]->count; k--;) {
             if (feed_stream(&sides[i]->streams[k], error) < 0)
                 return -1;
+            due_ns = MIN(due_ns, stream_due_ns(&sides[i]->streams[k]));
+        }
     }
-    return take_completions(sides[0], error);
+    return take_completions(sides[0], due_ns, error);
 }
 
 int settle_side(struct side *side, const uint64_t *posted, struct ubt_error *error)
@@ -172,7 +189,7 @@ int settle_side(struct side *side, const uint64_t *posted, struct ubt_error *err
     int64_t deadline = ubt_now(side->device) + STRAGGLER_NS;
     for (size_t i = 0; i < side->count; i++) {
         while (!has_all(&side->streams[i], posted[i]) && ubt_now(side->device) < deadline)
-            if (take_completions(side, error) < 0)
+            if (take_completions(side, deadline, error) < 0)
                 return -1;
         check_stream(&side->streams[i], posted[i]);
     }

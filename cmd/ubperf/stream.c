@@ -90,10 +90,25 @@ static int post(struct stream *stream, uint64_t number, int64_t *posted_ns, stru
     return ubt_post(stream->queue, &work, error);
 }
 
+static int64_t *next_slot(const struct stream *stream)
+{
+    return &stream->posted_ns[stream->posted % stream->plan.depth];
+}
+
+static bool has_room(const struct stream *stream)
+{
+    return stream->posted < stream->limit && *next_slot(stream) < 0;
+}
+
+static bool awaits_confirmation(const struct stream *stream)
+{
+    return stream->plan.ping_pong && stream->posted - stream->confirmed >= PING_PONG_DEPTH;
+}
+
 int feed_stream(struct stream *stream, struct ubt_error *error)
 {
     const struct plan *plan = &stream->plan;
-    if (plan->ping_pong && stream->posted - stream->confirmed >= PING_PONG_DEPTH)
+    if (awaits_confirmation(stream))
         return 0;
     if (stream->owed) {
         stream->owed--;
@@ -105,11 +120,20 @@ int feed_stream(struct stream *stream, struct ubt_error *error)
         stream->finished++;
         stream->meter->lost++;
     }
-    for (int64_t *slot; stream->posted < stream->limit &&
-                        *(slot = &stream->posted_ns[stream->posted % plan->depth]) < 0;)
-        if (post(stream, stream->posted, slot, error) < 0)
+    while (has_room(stream)) {
+        if (stream->pace.gap_ns > 0 && !take_turn(&stream->pace, ubt_now(stream->device)))
+            break;
+        if (post(stream, stream->posted, next_slot(stream), error) < 0)
             return -1;
+    }
     return 0;
+}
+
+int64_t stream_due_ns(const struct stream *stream)
+{
+    if (stream->pace.gap_ns > 0 && has_room(stream) && !awaits_confirmation(stream))
+        return next_turn_ns(&stream->pace);
+    return INT64_MAX;
 }
 
 static void finish(struct stream *stream, uint64_t id, int64_t now)

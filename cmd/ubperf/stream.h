@@ -2,6 +2,7 @@
 #ifndef UBPERF_STREAM_H
 #define UBPERF_STREAM_H
 
+#include "ubperf/pace.h"
 #include "ubperf/test.h"
 
 /* What a side's streams add up to. */
@@ -26,6 +27,7 @@ struct stream {
     uint64_t key;
     bool unreliable;
     uint64_t limit; /* on `posted` */
+    struct pace pace;
     uint64_t posted, finished, received;
     uint64_t *arrived,
         arrived_until;          /* a bit for each of the latest numbers; NULL if it has none */
@@ -41,6 +43,8 @@ int open_stream(struct stream *stream, struct ubt_queue_options options,
 void close_stream(struct stream *stream);
 /* Posts all that it may. */
 int feed_stream(struct stream *stream, struct ubt_error *error);
+/* When --rate next lets it post, or INT64_MAX if that is not what it waits for. */
+int64_t stream_due_ns(const struct stream *stream);
 int take_completion(const struct ubt_completion *completion, int64_t now, struct ubt_error *error);
 /* Whether a target has seen the `posted` operations of its initiator, as far as it can see any. */
 bool has_all(const struct stream *stream, uint64_t posted);

@@ -1,6 +1,9 @@
 #include "ubperf/test.h"
 
+#include <ubtools/parse.h>
+
 #include "base/util.h"
+#include "ubperf/pace.h"
 
 enum {
     LOAD_SIZE = 65536,
@@ -75,7 +78,20 @@ const char *find_flaw(const struct test *test)
         return "UTP goes with the mode um, and RTP with rm or rc";
     if (test->mode == UBT_UM && (test->op != UBT_SEND || test->under_load))
         return "an unreliable queue carries only sends: give --op send, and no --load";
+    if (test->rate && !test->count &&
+        ns_at_rate(test->size, test->rate) >= (double)test->duration_ns)
+        return "at this --rate not one operation fits in the time; lower --size or raise --time";
     return NULL;
+}
+
+/* The lower limit catches a rate that was typed without its unit. */
+bool parse_offered_rate(const char *text, uint64_t *bits_per_second)
+{
+    double rate;
+    if (!ubt_parse_rate(text, 1, &rate) || rate < 1e3 || rate > 1e18)
+        return false;
+    *bits_per_second = (uint64_t)rate;
+    return true;
 }
 
 const struct ubt_value_name *op_names(void)

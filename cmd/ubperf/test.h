@@ -9,10 +9,11 @@ enum { MOST_FLOWS = 64, MOST_STREAMS = 2 * MOST_FLOWS + 1, LARGEST_MESSAGE = 1 <
 
 struct test {
     unsigned op, transport, mode, go_back_n;
-    bool latency, both_directions, spray, verify, under_load;
+    bool latency, both_directions, spray, verify, under_load, offload;
     uint64_t size, depth, flows, mtu;
     uint64_t count, warmup_count;   /* for each flow */
     int64_t duration_ns, warmup_ns; /* where there is no count */
+    uint64_t rate;                  /* bits a second that a side may offer; 0 for no limit */
     uint64_t key;                   /* of the data */
 };
 
@@ -33,6 +34,8 @@ uint64_t memory_needed(const struct test *test, bool is_client);
 /* Why the test makes no sense, or NULL. */
 const char *find_flaw(const struct test *test);
 
+/* False unless it is a rate from 1 kb/s up. */
+bool parse_offered_rate(const char *text, uint64_t *bits_per_second);
 /* As they are typed. Each table ends with a row of zeros. */
 const struct ubt_value_name *op_names(void);
 const struct ubt_value_name *transport_names(void);

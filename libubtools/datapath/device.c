@@ -70,6 +70,14 @@ struct ubt_device *ubt_device_open(const struct ubt_device_options *options,
     return opener ? opener(options, error) : NULL;
 }
 
+struct ubt_device *ubt_device_open_sibling(struct ubt_device *device, struct ubt_error *error)
+{
+    if (device->ops->open_sibling)
+        return device->ops->open_sibling(device, error);
+    ubt_fail(error, UBT_ERR_UNSUPPORTED, "%s is for one thread only", device->facts.name);
+    return NULL;
+}
+
 void ubt_device_close(struct ubt_device *device)
 {
     if (device)

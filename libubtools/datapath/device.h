@@ -20,7 +20,8 @@ struct device_ops {
     int (*post_receive)(struct ubt_queue *queue, uint64_t id, size_t offset, uint32_t length,
                         struct ubt_error *error);
     uint64_t (*retransmitted)(const struct ubt_queue *queue);
-    /* These two may be NULL, as may the one above. */
+    /* These may be NULL, as may the one above. */
+    struct ubt_device *(*open_sibling)(struct ubt_device *device, struct ubt_error *error);
     uint32_t (*largest_work)(const struct ubt_device *device, enum ubt_op op,
                              enum ubt_transport transport);
     void (*bonding)(const struct ubt_queue *queue, struct ubt_bonding *bonding);

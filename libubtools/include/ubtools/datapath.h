@@ -91,6 +91,15 @@ void ubt_module_path(const char *name, char *path, size_t size);
  */
 struct ubt_device *ubt_device_open(const struct ubt_device_options *options,
                                    struct ubt_error *error);
+/*
+ * Opens another device at the same address, for use by another thread. Peers cannot tell the two
+ * apart, and the UDP port stays closed to all others. The thread that uses `device` opens and
+ * closes its siblings, and closes them before it.
+ *
+ * It fails with UBT_ERR_LIMIT once there is a device for each core that the process may use, and
+ * with UBT_ERR_UNSUPPORTED where threads cannot help, as on soft-ub.
+ */
+struct ubt_device *ubt_device_open_sibling(struct ubt_device *device, struct ubt_error *error);
 /* Frees a device, whose queues must be closed first. NULL is allowed. */
 void ubt_device_close(struct ubt_device *device);
 /* What was learnt when the device was opened. The device owns it. */
@@ -117,6 +126,11 @@ struct ubt_queue_options {
     bool go_back_n;                 /* resend so, and not selectively */
     bool spray;  /* use all paths; a bonding device's open queues must agree on it */
     void *owner; /* comes back in each completion */
+    /*
+     * Over UDP, use the kernel's segmentation offload if the peer's queue asks for it too. Packets
+     * then have a UDP checksum and IPv4 IDs, which only another software endpoint is known to take.
+     */
+    bool offload;
 };
 
 /* What a peer needs to reach a queue. It holds the tokens, so give it to that peer only. */
@@ -129,6 +143,7 @@ struct ubt_queue_descriptor {
     /* What a bonding device adds to the jetty's and to the segment's description. */
     uint32_t extension_sizes[2];
     uint8_t extensions[2][UBT_LARGEST_EXTENSION];
+    bool offload; /* the queue asks for segmentation offload, and its device has it */
 };
 
 struct ubt_queue;
