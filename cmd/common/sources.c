@@ -85,18 +85,16 @@ void put_speed(json_object *object, const char *key, int32_t width, int32_t lane
 
 void put_rates(json_object *object, const struct ubt_port *port)
 {
-    struct ubt_ber ber = ubt_port_ber(port);
-    put_real(object, "tx_bits_per_second",
-             round(8 * UBT_FLIT * ubt_port_delta(port, UBT_TX_FLITS).per_second));
-    put_real(object, "rx_bits_per_second",
-             round(8 * UBT_FLIT * ubt_port_delta(port, UBT_RX_FLITS).per_second));
-    put_real(object, "tx_percent", 100 * ubt_utilisation(port, true));
-    put_real(object, "rx_percent", 100 * ubt_utilisation(port, false));
-    put_real(object, "ber_before_fec", ber.before_fec);
-    put_real(object, "ber_after_fec", ber.after_fec);
-    put_real(object, "crc_errors_per_second", ubt_port_delta(port, UBT_CRC_ERRORS).per_second);
-    put_real(object, "retries_per_second", ubt_port_delta(port, UBT_RETRY_REQUESTS).per_second);
-    put_real(object, "drops_per_second", ubt_port_drops(port).per_second);
+    struct ubt_rates rates = ubt_port_rates(port);
+    put_real(object, "tx_bits_per_second", round(rates.tx_bits_per_second));
+    put_real(object, "rx_bits_per_second", round(rates.rx_bits_per_second));
+    put_real(object, "tx_percent", 100 * rates.tx_utilisation);
+    put_real(object, "rx_percent", 100 * rates.rx_utilisation);
+    put_real(object, "ber_before_fec", rates.ber.before_fec);
+    put_real(object, "ber_after_fec", rates.ber.after_fec);
+    put_real(object, "crc_errors_per_second", rates.crc_errors_per_second);
+    put_real(object, "retries_per_second", rates.retries_per_second);
+    put_real(object, "drops_per_second", rates.drops_per_second);
 }
 
 static int by_name(const void *a, const void *b)

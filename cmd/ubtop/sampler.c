@@ -26,18 +26,19 @@ void release_frame(struct frame *frame)
 
 static struct row measure(const struct ubt_health *health, const struct ubt_port *port)
 {
-    struct ubt_delta sent = ubt_port_delta(port, UBT_TX_FLITS);
-    return (struct row){port,
-                        (float)(8 * UBT_FLIT * sent.per_second),
-                        (float)(8 * UBT_FLIT * ubt_port_delta(port, UBT_RX_FLITS).per_second),
-                        (float)ubt_utilisation(port, true),
-                        (float)ubt_utilisation(port, false),
-                        (float)ubt_port_ber(port).before_fec,
-                        (float)fmax(ubt_port_delta(port, UBT_CRC_ERRORS).per_second,
-                                    ubt_port_delta(port, UBT_RETRY_REQUESTS).per_second),
-                        (float)ubt_port_drops(port).per_second,
-                        ubt_port_status(health, port),
-                        sent.change == UBT_WAS_RESET};
+    const struct ubt_rates *rates = &health->rates[ubt_port_index(port)];
+    return (struct row){
+        .port = port,
+        .tx = (float)rates->tx_bits_per_second,
+        .rx = (float)rates->rx_bits_per_second,
+        .tx_share = (float)rates->tx_utilisation,
+        .rx_share = (float)rates->rx_utilisation,
+        .ber = (float)rates->ber.before_fec,
+        .errors = (float)fmax(rates->crc_errors_per_second, rates->retries_per_second),
+        .drops = (float)rates->drops_per_second,
+        .status = ubt_port_status(health, port),
+        .was_reset = rates->was_reset,
+    };
 }
 
 static void make_rows(struct frame *frame)
@@ -154,8 +155,8 @@ static bool start_monitor(struct sampler *sampler, struct ubt_error *error)
 {
     struct ubt_monitor_options options = ubt_usual_monitor_options();
     options.details = UBT_PORT_DETAILS | UBT_COUNTERS;
-    options.limits.skipped = UINT64_C(1) << UBT_CHECK_UNREACHABLE | UINT64_C(1)
-                                                                        << UBT_CHECK_CREDIT_LOOP;
+    options.limits.skipped = UINT64_C(1) << UBT_CHECK_UNREACHABLE;
+    options.limits.skipped |= UINT64_C(1) << UBT_CHECK_CREDIT_LOOP;
     sampler->settings.options.is_cancelled = is_ending;
     sampler->source =
         ubt_source_open(source_name(&sampler->settings), &sampler->settings.options, error);

@@ -1,10 +1,7 @@
 /* Differences of counters, and telling those that cannot be true. */
-#include <ubtools/fabric.h>
-
 #include "base/util.h"
 #include "fabric/values.h"
-
-#include <math.h>
+#include "fabric/window.h"
 
 /* Stand in for a speed that is not known: the widest link, at twice the fastest standard rate. */
 #define MOST_LANES 8
@@ -14,14 +11,7 @@
 #define TIME_SLACK_NS (20 * NS_PER_MS)
 #define MOST_TRAININGS_PER_SECOND 1e4
 
-enum { FLIT_BITS = 8 * UBT_FLIT, ALWAYS_A_WRAP = 1024, WRAP_SHARE_OF_RANGE = 64 };
-
-/* Two readings, and the port that they are of, or NULL if that is not known. */
-struct window {
-    const struct ubt_port *port;
-    const struct ubt_reading *before, *latest;
-    bool was_reset;
-};
+enum { ALWAYS_A_WRAP = 1024, WRAP_SHARE_OF_RANGE = 64 };
 
 void ubt_copy_reading(struct ubt_reading *into, const struct ubt_reading *from)
 {
@@ -42,8 +32,8 @@ static bool port_was_reset(const struct ubt_reading *before, const struct ubt_re
     return false;
 }
 
-static struct window window_of(const struct ubt_port *port, const struct ubt_reading *before,
-                               const struct ubt_reading *latest)
+struct window window_of(const struct ubt_port *port, const struct ubt_reading *before,
+                        const struct ubt_reading *latest)
 {
     return (struct window){.port = port,
                            .before = before,
@@ -57,20 +47,26 @@ static double raw_growth(const struct window *window, enum ubt_measurement_id id
            (double)ubt_count(&window->before->values, id);
 }
 
-/* In bits a second. A link that has trained in between may have been faster than it is now. */
-static double fastest_line_rate(const struct window *window, enum ubt_measurement_id id)
+static void find_bounds(struct window *window)
 {
     const struct ubt_port *port = window->port;
-    if (!port)
-        return MOST_LANES * FASTEST_LANE;
-    double now = fmax(ubt_line_rate(port, true), ubt_line_rate(port, false));
-    if (id == UBT_TX_FLITS || id == UBT_RX_FLITS)
-        now = ubt_line_rate(port, id == UBT_TX_FLITS);
-    if (!isnan(now) && raw_growth(window, UBT_PHY_REINITS) == 0 &&
-        raw_growth(window, UBT_LINK_UPS) == 0)
-        return now;
-    int32_t lanes = ubt_number(&port->values, UBT_MAX_WIDTH);
-    return (lanes > 0 ? lanes : MOST_LANES) * FASTEST_LANE;
+    const struct ubt_reading *before = window->before, *latest = window->latest;
+    window->has_bounds = true;
+    /* A slow tool takes the counters some while away from the time that a reading bears. */
+    window->longest_ns = (double)(latest->time_ns - before->time_ns) + TIME_SLACK_NS +
+                         (double)ubt_count(&before->values, UBT_READ_NS) +
+                         (double)ubt_count(&latest->values, UBT_READ_NS);
+    int32_t lanes = port ? ubt_number(&port->values, UBT_MAX_WIDTH) : UBT_UNKNOWN;
+    double at_best = (lanes > 0 ? lanes : MOST_LANES) * FASTEST_LANE;
+    /* A link that has trained in between may have been faster than it is now. */
+    bool is_steady =
+        port && raw_growth(window, UBT_PHY_REINITS) == 0 && raw_growth(window, UBT_LINK_UPS) == 0;
+    double sending = is_steady ? ubt_line_rate(port, true) : NAN;
+    double receiving = is_steady ? ubt_line_rate(port, false) : NAN;
+    double either = fmax(sending, receiving);
+    window->fastest_tx = isnan(sending) ? at_best : sending;
+    window->fastest_rx = isnan(receiving) ? at_best : receiving;
+    window->fastest = isnan(either) ? at_best : either;
 }
 
 /* No packet, block or codeword is shorter than a flit. */
@@ -85,9 +81,13 @@ static double most_per_second(const struct window *window, enum ubt_measurement_
     case UBT_PHY_REINITS:
         return MOST_TRAININGS_PER_SECOND;
     case UBT_FEC_CORRECTED_BITS:
-        return fastest_line_rate(window, id);
+        return window->fastest;
+    case UBT_TX_FLITS:
+        return window->fastest_tx / FLIT_BITS;
+    case UBT_RX_FLITS:
+        return window->fastest_rx / FLIT_BITS;
     default:
-        return fastest_line_rate(window, id) / FLIT_BITS;
+        return window->fastest / FLIT_BITS;
     }
 }
 
@@ -107,20 +107,14 @@ static bool is_wrap(const struct window *window, const struct ubt_measurement *r
     return count <= maximum_of(row) / WRAP_SHARE_OF_RANGE && (double)count <= packets;
 }
 
-static struct ubt_delta no_delta(enum ubt_change change)
-{
-    return (struct ubt_delta){.change = change, .per_second = NAN};
-}
-
-static struct ubt_delta difference(const struct window *window, const struct ubt_measurement *row)
+struct ubt_delta delta_in(struct window *window, const struct ubt_measurement *row)
 {
     const struct ubt_reading *before = window->before, *latest = window->latest;
     int64_t ns = latest->time_ns - before->time_ns;
-    if (!row || row->kind != UBT_KIND_COUNTER || ns <= 0 || !ubt_has(&before->values, row->id) ||
-        !ubt_has(&latest->values, row->id))
+    uint64_t old, new;
+    if (!row || row->kind != UBT_KIND_COUNTER || ns <= 0 ||
+        !find_count(&before->values, row->id, &old) || !find_count(&latest->values, row->id, &new))
         return no_delta(UBT_NOT_READ);
-    uint64_t old = ubt_count(&before->values, row->id);
-    uint64_t new = ubt_count(&latest->values, row->id);
     /* A device may keep in 32 bits what its tool prints with 64. */
     if (old == new && (new == maximum_of(row) || new == UINT32_MAX))
         return no_delta(UBT_SATURATED);
@@ -130,12 +124,10 @@ static struct ubt_delta difference(const struct window *window, const struct ubt
     if (!count)
         return (struct ubt_delta){.change = UBT_COUNTED};
 
-    /* A slow tool takes the counters some while away from the time that a reading bears. */
-    double longest_ns = (double)ns + TIME_SLACK_NS +
-                        (double)ubt_count(&before->values, UBT_READ_NS) +
-                        (double)ubt_count(&latest->values, UBT_READ_NS);
+    if (!window->has_bounds)
+        find_bounds(window);
     double most = most_per_second(window, row->id);
-    if ((double)count > RATE_SLACK * most * longest_ns / 1e9)
+    if ((double)count > RATE_SLACK * most * window->longest_ns / 1e9)
         return no_delta(UBT_IMPOSSIBLE);
     return (struct ubt_delta){.change = new < old ? UBT_WRAPPED : UBT_COUNTED,
                               .count = count,
@@ -146,52 +138,30 @@ struct ubt_delta ubt_delta_between(const struct ubt_reading *before,
                                    const struct ubt_reading *latest, enum ubt_measurement_id id)
 {
     struct window window = window_of(NULL, before, latest);
-    return difference(&window, ubt_measurement(id));
+    return delta_in(&window, ubt_measurement(id));
 }
 
 struct ubt_delta ubt_port_delta_since(const struct ubt_port *port, const struct ubt_reading *before,
                                       enum ubt_measurement_id id)
 {
     struct window window = window_of(port, before, &port->latest);
-    return difference(&window, ubt_measurement(id));
+    return delta_in(&window, ubt_measurement(id));
 }
 
-struct ubt_delta ubt_port_drops(const struct ubt_port *port)
+static bool is_stuck(const struct ubt_port *port, const struct ubt_measurement *row)
 {
-    struct window window = window_of(port, &port->before, &port->latest);
-    struct ubt_delta sum = {.change = UBT_NOT_READ};
-    enum ubt_change spoilt = UBT_NOT_READ;
-    const struct ubt_measurement *row;
-    EACH_KNOWN(row, &port->latest.values) {
-        if (!ubt_counts_drops(row))
-            continue;
-        struct ubt_delta delta = difference(&window, row);
-        if (ubt_is_counted(delta)) {
-            sum.change = UBT_COUNTED;
-            sum.count += delta.count;
-            sum.per_second += delta.per_second;
-        } else if (delta.change != UBT_NOT_READ) {
-            spoilt = delta.change;
-        }
-    }
-    /* Drops that were counted are certain. That there were none takes every counter's word. */
-    if (sum.change == UBT_NOT_READ || (!sum.count && spoilt != UBT_NOT_READ))
-        return no_delta(spoilt);
-    return sum;
+    uint64_t value = row->kind == UBT_KIND_COUNTER ? ubt_count(&port->latest.values, row->id) : 0;
+    return value == maximum_of(row) ||
+           (value == UINT32_MAX && ubt_port_delta(port, row->id).change == UBT_SATURATED);
 }
 
 bool ubt_text_stuck_counters(struct ubt_text *text, const struct ubt_port *port)
 {
-    struct window window = window_of(port, &port->before, &port->latest);
     size_t found = 0;
     const struct ubt_measurement *row;
-    EACH_KNOWN(row, &port->latest.values) {
-        uint64_t value =
-            row->kind == UBT_KIND_COUNTER ? ubt_count(&port->latest.values, row->id) : 0;
-        if (value == maximum_of(row) ||
-            (value == UINT32_MAX && difference(&window, row).change == UBT_SATURATED))
+    EACH_KNOWN(row, &port->latest.values)
+        if (is_stuck(port, row))
             ubt_text_printf(text, "%s%s", found++ ? ", " : "", row->name);
-    }
     return found;
 }
 
@@ -201,6 +171,12 @@ static bool counts_faults(const struct ubt_measurement *row)
            row->id == UBT_FEC_CORRECTED_BITS;
 }
 
+bool was_cleared(const struct window *window, const struct ubt_measurement *row,
+                 struct ubt_delta delta)
+{
+    return delta.change == UBT_WAS_RESET && !window->was_reset && counts_faults(row);
+}
+
 bool ubt_text_counter_gap(struct ubt_text *text, const struct ubt_port *port,
                           const struct ubt_reading *before)
 {
@@ -208,18 +184,16 @@ bool ubt_text_counter_gap(struct ubt_text *text, const struct ubt_port *port,
     size_t found = 0;
     const struct ubt_measurement *row;
     EACH_KNOWN(row, &port->latest.values) {
-        enum ubt_change change = difference(&window, row).change;
-        bool was_cleared = change == UBT_WAS_RESET && !window.was_reset && counts_faults(row) &&
-                           before == &port->before;
-        if (change != UBT_IMPOSSIBLE && !was_cleared)
+        struct ubt_delta delta = delta_in(&window, row);
+        bool fell = was_cleared(&window, row, delta) && before == &port->before;
+        if (delta.change != UBT_IMPOSSIBLE && !fell)
             continue;
         if (!found++) {
             ubt_text_add(text, "the counters of ");
             ubt_text_port(text, port);
         }
         ubt_text_printf(text, "%s %s %s", found == 1 ? ":" : ";", row->name,
-                        was_cleared ? "fell, as if cleared"
-                                    : "grew by more than the link can carry");
+                        fell ? "fell, as if cleared" : "grew by more than the link can carry");
     }
     return found;
 }

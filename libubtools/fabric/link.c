@@ -10,8 +10,6 @@
 /* Rates that differ by their coding alone, such as 100 and 106.25 Gb/s, are the same. */
 #define SAME_RATE 0.9
 
-enum { FLIT_BITS = 8 * UBT_FLIT };
-
 bool ubt_is_switch(const struct ubt_node *node)
 {
     int32_t class = ubt_number(&node->values, UBT_CLASS);
@@ -132,37 +130,6 @@ double ubt_line_rate(const struct ubt_port *port, bool sending)
     int32_t width = ubt_number(&port->values, sending ? UBT_TX_WIDTH : UBT_RX_WIDTH);
     int32_t kbps = ubt_number(&port->values, UBT_LANE_KBPS);
     return port->state == UBT_PORT_UP && width > 0 && kbps > 0 ? 1e3 * width * kbps : NAN;
-}
-
-double ubt_utilisation(const struct ubt_port *port, bool sending)
-{
-    double flits = ubt_port_delta(port, sending ? UBT_TX_FLITS : UBT_RX_FLITS).per_second;
-    double after_coding = ubt_number(&port->values, UBT_FEC) ? 120.0 / 128 : 1;
-    double share = flits * FLIT_BITS / (ubt_line_rate(port, sending) * after_coding);
-    /* The readings' timing, or a link that has just narrowed, can make it seem more than full. */
-    return share > 1 ? 1 : share;
-}
-
-struct ubt_ber ubt_port_ber(const struct ubt_port *port)
-{
-    /* A codeword fails with one bad symbol more than it corrects, so with at least so many bits. */
-    static const double bits_in_failure[] = {1, 3, 5, 9, 17};
-    int32_t fec = ubt_number(&port->values, UBT_FEC);
-    struct ubt_delta corrected = ubt_port_delta(port, UBT_FEC_CORRECTED_BITS);
-    struct ubt_delta failed = ubt_port_delta(port, fec ? UBT_FEC_FAILED_BLOCKS : UBT_CRC_ERRORS);
-    double each = fec >= 0 && fec < (int32_t)COUNT_OF(bits_in_failure) ? bits_in_failure[fec] : 5;
-    if (!ubt_is_counted(failed)) {
-        failed = ubt_port_delta(port, UBT_FLIT_ERRORS);
-        each = 1;
-    }
-    double rate = ubt_line_rate(port, false);
-    double bits = rate * (double)(port->latest.time_ns - port->before.time_ns) / 1e9;
-    return (struct ubt_ber){
-        .bound = ubt_is_counted(failed) && !failed.count ? 3 * each / bits : NAN,
-        .before_fec = fec ? corrected.per_second / rate : NAN,
-        .after_fec = failed.per_second * each / rate,
-        .failures = failed.count,
-    };
 }
 
 double derive_up(const struct ubt_port *port)

@@ -179,6 +179,14 @@ uint64_t ubt_count(const struct ubt_values *values, enum ubt_measurement_id id)
     return slot.count;
 }
 
+bool find_count(const struct ubt_values *values, enum ubt_measurement_id id, uint64_t *count)
+{
+    union slot slot;
+    bool known = find_slot(values, id, &slot);
+    *count = slot.count;
+    return known;
+}
+
 double ubt_real(const struct ubt_values *values, enum ubt_measurement_id id)
 {
     const struct ubt_measurement *row = ubt_measurement(id);

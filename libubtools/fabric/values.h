@@ -9,4 +9,7 @@ const struct ubt_measurement *next_known(const struct ubt_values *values, size_t
 
 #define EACH_KNOWN(row, values) for (size_t place_ = 0; ((row) = next_known(values, &place_));)
 
+/* ubt_has() and ubt_count() in one search. */
+bool find_count(const struct ubt_values *values, enum ubt_measurement_id id, uint64_t *count);
+
 #endif

@@ -1,13 +1,6 @@
 /* Counters that cannot be true: stuck at their maximum, cleared, or faster than their link. */
 #include "health/judge.h"
 
-bool has_counter_gap(const struct ubt_port *port)
-{
-    char ignored[8];
-    struct ubt_text text = UBT_TEXT(ignored);
-    return ubt_text_counter_gap(&text, port, &port->before);
-}
-
 static bool note_gap(struct judge *judge, const struct ubt_port *port,
                      const struct ubt_reading *before, const char *when)
 {
@@ -24,7 +17,7 @@ static void note_gaps(struct judge *judge, const struct ubt_port *port)
 {
     const struct ubt_port *last_run = judge->input->last_run ? earlier_port(judge, port) : NULL;
     const struct ubt_port *baseline = judge->input->expected ? planned_port(judge, port) : NULL;
-    if (note_gap(judge, port, &port->before, ""))
+    if (rates_of(judge->health, port)->is_doubtful && note_gap(judge, port, &port->before, ""))
         return;
     if (last_run && note_gap(judge, port, &last_run->latest, " since the last run"))
         return;

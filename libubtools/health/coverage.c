@@ -4,7 +4,8 @@
 static bool is_judged(const struct judge *judge, const struct ubt_port *port)
 {
     const struct ubt_finding *finding = finding_of(judge, port);
-    return port && ((finding && finding->severity > UBT_INFO) || has_error_rates(port));
+    return port &&
+           ((finding && finding->severity > UBT_INFO) || has_error_rates(judge->health, port));
 }
 
 static bool is_wanted_up(const struct ubt_port *port)

@@ -261,14 +261,13 @@ enum ubt_status ubt_port_status(const struct ubt_health *health, const struct ub
     const struct ubt_finding *finding = health->of_port[ubt_port_index(port)];
     if (finding && finding->severity > UBT_INFO)
         return finding->severity == UBT_CRITICAL ? UBT_STATUS_CRITICAL : UBT_STATUS_WARNING;
-    if (port->state == UBT_PORT_UP && has_counter_gap(port))
+    if (port->state == UBT_PORT_UP && rates_of(health, port)->is_doubtful)
         return UBT_STATUS_UNKNOWN;
-    return port->state == UBT_PORT_DOWN || port->kind == UBT_PORT_VIRTUAL ||
-                   (port->state == UBT_PORT_UP &&
-                    (has_error_rates(port) ||
-                     (port->peer && !port->peer_planned && has_error_rates(ubt_far_end(port)))))
-               ? UBT_STATUS_OK
-               : UBT_STATUS_UNKNOWN;
+    if (port->state == UBT_PORT_DOWN || port->kind == UBT_PORT_VIRTUAL)
+        return UBT_STATUS_OK;
+    const struct ubt_port *far = port->peer_planned ? NULL : ubt_far_end(port);
+    bool is_judged = has_error_rates(health, port) || (far && has_error_rates(health, far));
+    return port->state == UBT_PORT_UP && is_judged ? UBT_STATUS_OK : UBT_STATUS_UNKNOWN;
 }
 
 void ubt_health_free(struct ubt_health *health)
@@ -283,6 +282,7 @@ void ubt_health_free(struct ubt_health *health)
     free(health->findings);
     free(health->unchecked);
     free(health->of_port);
+    free(health->rates);
     struct verdict *verdict = (struct verdict *)health;
     ubt_fabric_free(verdict->fabric);
     ubt_fabric_free(verdict->reference);

@@ -152,7 +152,6 @@ uint32_t new_port_errors(const struct judge *judge, const struct ubt_port *port)
 
 /* counters.c */
 void check_counters(struct judge *judge);
-bool has_counter_gap(const struct ubt_port *port);
 
 /* hccn_tool is only asked, so no command of ours can change an Ascend NPU's port. */
 static inline bool can_be_changed(const struct ubt_port *port)
@@ -167,7 +166,15 @@ void check_speed(struct judge *judge, const struct ubt_port *port);
 void free_finding(struct ubt_finding *finding);
 
 /* quality.c */
-bool has_error_rates(const struct ubt_port *port);
+bool has_error_rates(const struct ubt_health *health, const struct ubt_port *port);
+
+/* Of one of our ports, from check_quality() on. */
+static inline const struct ubt_rates *rates_of(const struct ubt_health *health,
+                                               const struct ubt_port *port)
+{
+    return &health->rates[ubt_port_index(port)];
+}
+
 /* Packets that came in and had nowhere to go follow from what is wrong with the node's other ports.
  */
 struct ubt_finding *cause_of_forwarding_drops(const struct judge *judge,

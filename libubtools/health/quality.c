@@ -7,41 +7,55 @@
 enum { OUTLIER_FACTOR = 100, OUTLIER_SHARE_OF_LIMIT = 10, NOTABLE_SHARE_OF_LIMIT = 500 };
 enum { LEAST_PEERS = 4 };
 
+/* One end of a link, over some time. */
+struct view {
+    const struct ubt_port *port; /* NULL if there is none */
+    const struct ubt_rates *rates;
+};
+
 struct link {
     struct judge *judge;
     const struct ubt_port *ends[2]; /* the far one may be NULL */
-    /* Copies of the ends, whose readings before are those of the last run. NULL without a state. */
-    const struct ubt_port *since_last_run[2];
+    /* Of copies of the ends, whose readings before are those of the last run. */
+    struct view since_last_run[2];
     struct ubt_finding *cause; /* of its errors */
 };
 
 struct worst {
     const struct ubt_port *port;
+    const struct ubt_rates *rates;
     double value;     /* NAN if neither end knows */
     const char *when; /* to add to a sentence */
 };
 
-static void consider(struct worst *worst, const struct ubt_port *port,
-                     double (*measure)(const struct ubt_port *), const char *when)
+typedef double view_measure(struct view view);
+
+static void consider(struct worst *worst, struct view view, view_measure *measure, const char *when)
 {
-    double value = port ? measure(port) : NAN;
+    double value = view.port ? measure(view) : NAN;
     if (value > worst->value || (isnan(worst->value) && !isnan(value)))
-        *worst = (struct worst){.port = port, .value = value, .when = when};
+        *worst =
+            (struct worst){.port = view.port, .rates = view.rates, .value = value, .when = when};
+}
+
+static struct view in_window(const struct ubt_health *health, const struct ubt_port *port)
+{
+    return (struct view){.port = port, .rates = port ? rates_of(health, port) : NULL};
 }
 
 /* Of `count` ends from `first`, in the window and since the last run. */
 static struct worst worst_of_ends(const struct link *link, size_t first, size_t count,
-                                  double (*measure)(const struct ubt_port *))
+                                  view_measure *measure)
 {
     struct worst worst = {.port = link->ends[first], .value = NAN, .when = ""};
     for (size_t i = first; i < first + count; i++)
-        consider(&worst, link->ends[i], measure, "");
+        consider(&worst, in_window(link->judge->health, link->ends[i]), measure, "");
     for (size_t i = first; i < first + count; i++)
         consider(&worst, link->since_last_run[i], measure, " since the last run");
     return worst;
 }
 
-static struct worst worst_of(const struct link *link, double (*measure)(const struct ubt_port *))
+static struct worst worst_of(const struct link *link, view_measure *measure)
 {
     return worst_of_ends(link, 0, 2, measure);
 }
@@ -74,69 +88,55 @@ static void symptom(struct link *link, enum ubt_check check, const char *advice,
     advise(link->judge, link->cause, "%s", advice);
 }
 
-static double ber_before(const struct ubt_port *port)
+static double ber_before(struct view view)
 {
-    return ubt_port_ber(port).before_fec;
+    return view.rates->ber.before_fec;
 }
 
 /* Without FEC, link retry is what repairs errors, and they are judged as retries. */
-static bool bypasses_fec(const struct ubt_port *port)
+static double ber_after(struct view view)
 {
-    return ubt_number(&port->values, UBT_FEC) == 0;
-}
-
-static double ber_after(const struct ubt_port *port)
-{
-    return bypasses_fec(port) ? NAN : ubt_port_ber(port).after_fec;
+    return view.rates->bypasses_fec ? NAN : view.rates->ber.after_fec;
 }
 
 /* The least rate that so many events show with 95% confidence (Wilson and Hilferty). */
-static double proven_ber_after(const struct ubt_port *port)
+static double proven_ber_after(struct view view)
 {
-    if (bypasses_fec(port))
-        return NAN;
-    struct ubt_ber ber = ubt_port_ber(port);
-    double events = (double)ber.failures;
-    return events > 0 ? ber.after_fec * pow(1 - 1 / (9 * events) - 1.645 / (3 * sqrt(events)), 3)
-                      : ber.after_fec;
+    double events = (double)view.rates->ber.failures;
+    double share = events > 0 ? pow(1 - 1 / (9 * events) - 1.645 / (3 * sqrt(events)), 3) : 1;
+    return share * ber_after(view);
 }
 
-static double rate_of(const struct ubt_port *port, enum ubt_measurement_id id)
+static double ber_bound(struct view view)
 {
-    return ubt_port_delta(port, id).per_second;
+    return view.rates->ber.bound;
 }
 
-static double count_of(const struct ubt_port *port, enum ubt_measurement_id id)
+static double retries(struct view view)
 {
-    return (double)ubt_port_delta(port, id).count;
+    return view.rates->repairs_per_second;
 }
 
-/* A single event in a short window is no rate. */
-static double retries(const struct ubt_port *port)
+static double drops(struct view view)
 {
-    double rate = fmax(rate_of(port, UBT_RETRY_REQUESTS), rate_of(port, UBT_CRC_ERRORS));
-    double count = fmax(count_of(port, UBT_RETRY_REQUESTS), count_of(port, UBT_CRC_ERRORS));
-    if (bypasses_fec(port)) {
-        rate = fmax(rate, rate_of(port, UBT_FLIT_ERRORS));
-        count = fmax(count, count_of(port, UBT_FLIT_ERRORS));
-    }
-    return count == 1 ? 0 : rate;
+    return view.rates->drops_per_second;
 }
 
-bool has_error_rates(const struct ubt_port *port)
+static double retrains(struct view view)
 {
-    return !isnan(retries(port)) || !isnan(ber_after(port)) || !isnan(ber_before(port));
+    return view.rates->retrainings;
 }
 
-static double retrains(const struct ubt_port *port)
+static double starvation(struct view view)
 {
-    return count_of(port, UBT_PHY_REINITS) - count_of(port, UBT_LINK_UPS);
+    return ubt_number(&view.port->before.values, UBT_LEAST_CREDIT) == 0 &&
+           ubt_number(&view.port->latest.values, UBT_LEAST_CREDIT) == 0;
 }
 
-static double starvation(const struct ubt_port *port)
+bool has_error_rates(const struct ubt_health *health, const struct ubt_port *port)
 {
-    return ubt_number(&port->before.values, UBT_LEAST_CREDIT) == 0 &&
-           ubt_number(&port->latest.values, UBT_LEAST_CREDIT) == 0;
+    struct view view = in_window(health, port);
+    return !isnan(retries(view)) || !isnan(ber_after(view)) || !isnan(ber_before(view));
 }
 
 static const char *advice_for(enum ubt_measurement_id id)
@@ -154,7 +154,8 @@ static void check_errors(struct link *link, double usual_ber)
     if (proven.value > limits->ber_after_fec)
         symptom(link, UBT_CHECK_BER_POST_FEC, advice_for(UBT_BER_BEFORE_FEC),
                 "%s receives with a bit error rate of %.2g after FEC%s; the limit is %g.",
-                PORT_NAME(proven.port), ber_after(proven.port), proven.when, limits->ber_after_fec);
+                PORT_NAME(proven.port), proven.rates->ber.after_fec, proven.when,
+                limits->ber_after_fec);
     if (before.value > limits->ber_before_fec)
         symptom(link, UBT_CHECK_BER_PRE_FEC, advice_for(UBT_BER_BEFORE_FEC),
                 "%s receives with a bit error rate of %.2g before FEC%s; the limit is %g.",
@@ -199,11 +200,6 @@ struct ubt_finding *cause_of_forwarding_drops(const struct judge *judge,
     return judge->of_node[node->index];
 }
 
-static double drops(const struct ubt_port *port)
-{
-    return ubt_port_drops(port).per_second;
-}
-
 static void check_drops(struct link *link, size_t end)
 {
     struct judge *judge = link->judge;
@@ -214,12 +210,15 @@ static void check_drops(struct link *link, size_t end)
         return;
     const struct ubt_measurement *most = ubt_measurement(UBT_RX_ERROR_DROPS);
     UBT_EACH_MEASUREMENT(row, UBT_OF_PORT)
-        if (ubt_counts_drops(row) && count_of(port, row->id) > count_of(port, most->id))
+        if (ubt_counts_drops(row) &&
+            ubt_port_delta(port, row->id).count > ubt_port_delta(port, most->id).count)
             most = row;
     struct link elsewhere = {.judge = judge};
     if (most->tally == UBT_TALLY_ROUTE_DROP)
         elsewhere.cause = cause_of_forwarding_drops(judge, port->node);
-    double share = most->id == UBT_RX_ERROR_DROPS ? rate / rate_of(port, UBT_RX_PACKETS) : NAN;
+    double share = most->id == UBT_RX_ERROR_DROPS
+                       ? rate / ubt_port_delta(port, UBT_RX_PACKETS).per_second
+                       : NAN;
     char of_all[48] = "";
     if (share <= 1)
         snprintf(of_all, sizeof of_all, ", %.2g%% of those that it gets", 100 * share);
@@ -253,12 +252,14 @@ static void check_link(struct judge *judge, const struct ubt_port *port, double 
 {
     struct link link = {.judge = judge, .ends = {port, ubt_far_end(port)}};
     struct ubt_port copies[2];
+    struct ubt_rates rates[2];
     for (size_t i = 0; i < 2 && link.ends[i] && judge->input->last_run; i++) {
         const struct ubt_port *then = earlier_port(judge, link.ends[i]);
         if (then && then->latest.time_ns < link.ends[i]->before.time_ns) {
             copies[i] = *link.ends[i];
             copies[i].before = then->latest;
-            link.since_last_run[i] = &copies[i];
+            rates[i] = ubt_port_rates(&copies[i]);
+            link.since_last_run[i] = (struct view){.port = &copies[i], .rates = &rates[i]};
         }
     }
     struct ubt_finding *known = finding_of(judge, port);
@@ -313,7 +314,7 @@ static double find_usual_ber(struct judge *judge)
     double *rates = allocate(judge, judge->fabric->port_count, sizeof *rates);
     size_t count = 0;
     EACH_PORT(port, judge->fabric)
-        if (rates && !isnan(rates[count] = ber_before(port)))
+        if (rates && !isnan(rates[count] = rates_of(judge->health, port)->ber.before_fec))
             count++;
     if (count)
         qsort(rates, count, sizeof *rates, by_size);
@@ -322,14 +323,14 @@ static double find_usual_ber(struct judge *judge)
     return median;
 }
 
-static double ber_bound(const struct ubt_port *port)
-{
-    return ubt_port_ber(port).bound;
-}
-
 void check_quality(struct judge *judge)
 {
     struct ubt_health *health = judge->health;
+    health->rates = allocate(judge, judge->fabric->port_count, sizeof *health->rates);
+    if (!health->rates)
+        return;
+    EACH_PORT(port, judge->fabric)
+        health->rates[ubt_port_index(port)] = ubt_port_rates(port);
     double usual_ber = find_usual_ber(judge);
     size_t without_speed = 0;
     EACH_PORT(port, judge->fabric) {
@@ -341,7 +342,8 @@ void check_quality(struct judge *judge)
             continue;
         struct link link = {judge, {port, far}};
         health->links++;
-        health->links_with_rates += has_error_rates(port) || (far && has_error_rates(far));
+        health->links_with_rates +=
+            has_error_rates(health, port) || (far && has_error_rates(health, far));
         health->ber_bound = fmax(health->ber_bound, worst_of(&link, ber_bound).value);
         without_speed +=
             ubt_number(&port->values, UBT_TX_WIDTH) <= 0 || ubt_link_potential(port).width <= 0;

@@ -305,6 +305,23 @@ struct ubt_ber {
 /* It takes two readings and the port's details. */
 struct ubt_ber ubt_port_ber(const struct ubt_port *port);
 
+/* What a port's last two readings show. Each real number is NAN if unknown. */
+struct ubt_rates {
+    double tx_bits_per_second, rx_bits_per_second; /* of flits */
+    double tx_utilisation, rx_utilisation;         /* as from ubt_utilisation() */
+    struct ubt_ber ber;
+    double crc_errors_per_second, retries_per_second, drops_per_second;
+    /* The most of CRC errors, retries and, without FEC, flit errors. A single one is no rate. */
+    double repairs_per_second;
+    uint32_t retrainings; /* without the link going down */
+    bool bypasses_fec;
+    bool was_reset;
+    bool is_doubtful; /* ubt_text_counter_gap() has something to say */
+};
+
+/* It goes through the counters once, as ubt_port_ber() and its like each do. */
+struct ubt_rates ubt_port_rates(const struct ubt_port *port);
+
 UBT_END_DECLS
 
 #endif

@@ -47,6 +47,7 @@ struct ubt_health {
     size_t unchecked_count;
     const struct ubt_gap *why_unknown; /* the first of those that keeps it from being ok, or NULL */
     struct ubt_finding **of_port;      /* the worst for each of the fabric's ports, or NULL */
+    struct ubt_rates *rates;           /* of each of them, by ubt_port_index() */
     struct ubt_texts spares;           /* that are there */
 
     struct ubt_coverage coverage;
