@@ -34,7 +34,8 @@ static const struct query_row {
     [HCCN_SERDES] = {"-serdes", read_serdes, "SerDes lanes", .is_optional = true},
     [HCCN_MODULE_LIST] = {"-optical", read_module_list, "optical modules", .is_optional = true},
     [HCCN_MODULE] = {"-optical", read_module, "optical modules", .is_optional = true},
-    [HCCN_PORT_OPTICS] = {"-optical", read_port_optics, "optics", .is_optional = true},
+    /* It is asked only of a port that says that it is optical, and whose module is not known. */
+    [HCCN_PORT_OPTICS] = {"-optical", read_port_optics, "optics"},
 };
 
 /* What is kept of a question's run, for the gaps. */

@@ -288,10 +288,11 @@ class Modules(AscendTest):
 
     def test_a_board_that_lists_no_modules_is_read_by_port(self) -> None:
         self.host.does("-g -optical", FAIL)
-        self.health(0)
+        self.health(3)
         uses = [f"optical_{6 - lane // 2}_lane_{5 + lane % 2 * 2}" for lane in range(4)]
         for npu in range(2):
             self.host.says(f"-g -optical -i {npu} -u 0 -p 1", npus.port_optics(uses))
+        self.health(0)
         snapshot = self.snapshot()
         self.assertEqual(
             [each["label"] for each in snapshot["modules"]], ["Optical_6", "Optical_5"]
