@@ -1,9 +1,9 @@
 /* Workers that each take a part of a batch through all steps, and take turns at those in order. */
 #include <ubtools/pipeline.h>
 
+#include "base/cores.h"
 #include "base/turns.h"
 
-#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 
@@ -74,10 +74,7 @@ struct run {
 
 unsigned ubt_usual_threads(void)
 {
-    cpu_set_t cores;
-    if (sched_getaffinity(0, sizeof cores, &cores) < 0) /* there are more than the set can hold */
-        return USUAL_MOST_THREADS;
-    return (unsigned)MIN(CPU_COUNT(&cores), USUAL_MOST_THREADS);
+    return MIN(usable_cores(), USUAL_MOST_THREADS);
 }
 
 static void call_read(struct run *run)

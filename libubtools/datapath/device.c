@@ -1,6 +1,7 @@
 /* What all devices have in common, and loading the URMA module. */
 #include "datapath/device.h"
 
+#include "base/cores.h"
 #include "base/util.h"
 
 #include <dlfcn.h>
@@ -72,16 +73,30 @@ struct ubt_device *ubt_device_open(const struct ubt_device_options *options,
 
 struct ubt_device *ubt_device_open_sibling(struct ubt_device *device, struct ubt_error *error)
 {
-    if (device->ops->open_sibling)
-        return device->ops->open_sibling(device, error);
-    ubt_fail(error, UBT_ERR_UNSUPPORTED, "%s is for one thread only", device->facts.name);
-    return NULL;
+    unsigned cores = usable_cores();
+    if (!device->ops->open_sibling || device->parent) {
+        ubt_fail(error, UBT_ERR_UNSUPPORTED, "%s can have no sibling", device->facts.name);
+        return NULL;
+    }
+    if (device->sibling_count + 1 >= cores) {
+        ubt_fail(error, UBT_ERR_LIMIT, "there is a device for each of the %u cores", cores);
+        return NULL;
+    }
+    struct ubt_device *sibling = device->ops->open_sibling(device, cores, error);
+    if (sibling) {
+        sibling->parent = device;
+        device->sibling_count++;
+    }
+    return sibling;
 }
 
 void ubt_device_close(struct ubt_device *device)
 {
-    if (device)
-        device->ops->close(device);
+    if (!device)
+        return;
+    if (device->parent)
+        device->parent->sibling_count--;
+    device->ops->close(device);
 }
 
 const struct ubt_device_facts *ubt_device_facts(const struct ubt_device *device)

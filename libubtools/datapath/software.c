@@ -119,7 +119,13 @@ static struct ubt_queue *open_queue(struct ubt_device *base,
         ubt_fail_memory(error);
         return NULL;
     }
+    descriptor->offload = options->offload && !own(base)->wire->native;
+    if (descriptor->offload && begin_udp_offload(own(base)->wire, error) < 0) {
+        free(queue);
+        return NULL;
+    }
     queue->base = (struct ubt_queue){base, *options};
+    queue->base.options.offload = descriptor->offload;
     queue->inbox.depth = options->receive_depth;
     descriptor->address = own(base)->wire->native ? options->local : base->facts.address;
     descriptor->mtu = mtu;
@@ -130,7 +136,7 @@ static struct ubt_queue *open_queue(struct ubt_device *base,
     descriptor->token = endpoint_random(endpoint) | 1;
     descriptor->jetty_token =
         options->transport == UBT_DATAGRAM ? 0 : endpoint_random(endpoint) | 1;
-    descriptor->channel = endpoint_random(endpoint) & UBT_PSN_MASK;
+    descriptor->channel = endpoint_random_id(endpoint) & UBT_PSN_MASK;
     descriptor->first_psn = endpoint_random(endpoint) & UBT_PSN_MASK;
     queue->jetty = (struct jetty){0,
                                   NULL,
@@ -171,6 +177,7 @@ static int connect_queue(struct ubt_queue *base, const struct ubt_queue_descript
                         "the peer's endpoint is not at %s, or is of another kind; NAT breaks UB",
                         address_text(&base->options.peer).text);
     options->route.peer = peer->address;
+    options->route.offload = base->options.offload && peer->offload;
     options->peer_tpn = peer->channel & UBT_PSN_MASK;
     options->peer_first_psn = peer->first_psn;
     options->peer_jetty = peer->jetty;
@@ -203,6 +210,8 @@ static void close_queue(struct ubt_queue *base)
     withdraw_segment(device->endpoint, &queue->segment);
     channel_free(queue->channel);
     remove_jetty(device->endpoint, &queue->jetty);
+    if (base->options.offload)
+        end_udp_offload(device->wire);
     free(queue->inbox.ring);
     free(queue);
 }
@@ -267,8 +276,11 @@ static struct wire *open_wire(const struct ubt_device_options *options, struct u
     return open_udp_wire(local, options->toward, options->port, options->sleeps, error);
 }
 
-struct ubt_device *open_software_device(const struct ubt_device_options *options,
-                                        struct ubt_error *error)
+static struct ubt_device *open_sibling(struct ubt_device *base, unsigned most,
+                                       struct ubt_error *error);
+
+/* Takes over the wire, which is NULL if it could not be opened. */
+static struct ubt_device *new_device(struct wire *wire, bool answers_echo, struct ubt_error *error)
 {
     static const struct device_ops ops = {.close = close_device,
                                           .now = now,
@@ -278,20 +290,22 @@ struct ubt_device *open_software_device(const struct ubt_device_options *options
                                           .close_queue = close_queue,
                                           .post = post,
                                           .post_receive = add_receive,
-                                          .retransmitted = retransmitted};
-    struct software_device *device = calloc(1, sizeof *device);
-    if (device && !(device->wire = open_wire(options, error))) {
-        free(device);
+                                          .retransmitted = retransmitted,
+ .open_sibling = open_sibling};
+    if (!wire)
         return NULL;
-    }
-    if (!device || !(device->endpoint = endpoint_new(
-                         device->wire,
-                         &(struct endpoint_options){on_ending, device, options->answers_echo}))) {
+    struct software_device *device = calloc(1, sizeof *device);
+    struct endpoint *endpoint = endpoint_new(
+        wire, &(struct endpoint_options){
+                  .on_ending = on_ending, .context = device, .answers_echo = answers_echo});
+    if (!device || !endpoint) {
+        endpoint_free(endpoint);
         free(device);
         ubt_fail_memory(error);
         return NULL;
     }
-    const struct wire *wire = device->wire;
+    device->wire = wire;
+    device->endpoint = endpoint;
     device->base.ops = &ops;
     device->base.facts = (struct ubt_device_facts){
         .name = "UBoE",
@@ -305,4 +319,21 @@ struct ubt_device *open_software_device(const struct ubt_device_options *options
     if (wire->native)
         snprintf(device->base.facts.name, sizeof device->base.facts.name, "soft-ub");
     return &device->base;
+}
+
+static struct ubt_device *open_sibling(struct ubt_device *base, unsigned most,
+                                       struct ubt_error *error)
+{
+    if (own(base)->wire->native) {
+        ubt_fail(error, UBT_ERR_UNSUPPORTED, "soft-ub has one clock, and so one thread");
+        return NULL;
+    }
+    return new_device(open_udp_sibling(own(base)->wire, MIN(most, MOST_SIBLINGS), error), false,
+                      error);
+}
+
+struct ubt_device *open_software_device(const struct ubt_device_options *options,
+                                        struct ubt_error *error)
+{
+    return new_device(open_wire(options, error), options->answers_echo, error);
 }

@@ -1,11 +1,10 @@
 /* The endpoint's objects, and which channel a packet is for. */
+#include "transport/ip_id.h"
 #include "transport/state.h"
 
 #include <sys/random.h>
 
 enum {
-    FIRST_FREE_JETTY = 1024,
-    JETTY_IDS = 1 << 20,
     BURST = 64,
     MOST_ACCEPTED = 1024,
     DEFAULT_UPI = 0x7fff
@@ -53,6 +52,14 @@ uint32_t endpoint_random(struct endpoint *endpoint)
     if (getrandom(&number, sizeof number, 0) != sizeof number)
         ubt_fail_errno(&endpoint->wire->error, "getrandom");
     return number;
+}
+
+uint32_t endpoint_random_id(struct endpoint *endpoint)
+{
+    uint32_t number = endpoint_random(endpoint);
+    if (endpoint->wire->native)
+        return number;
+    return number - number % MOST_SIBLINGS + endpoint->wire->sibling;
 }
 
 struct outgoing *take_buffer(struct endpoint *endpoint)
@@ -141,10 +148,11 @@ static bool is_taken(const struct endpoint *endpoint, uint32_t id)
 
 bool add_jetty(struct endpoint *endpoint, struct jetty *jetty)
 {
-    uint32_t id =
-        jetty->id ? jetty->id : FIRST_FREE_JETTY + endpoint_random(endpoint) % (JETTY_IDS / 2);
+    uint32_t id = jetty->id;
+    if (!id)
+        id = FIRST_FREE_JETTY + endpoint_random_id(endpoint) % (JETTY_IDS / 2);
     while (!jetty->id && is_taken(endpoint, id))
-        id++;
+        id += MOST_SIBLINGS;
     if (id >= JETTY_IDS || is_taken(endpoint, id))
         return false;
     jetty->id = id;
@@ -346,13 +354,19 @@ static struct channel *channel_for(struct endpoint *endpoint, const struct ubt_p
     return reliable ? accept_channel(endpoint, packet, number) : NULL;
 }
 
+static bool has_right_icrc(const struct wire *wire, const struct ubt_packet *packet)
+{
+    return packet->icrc == UBT_CRC_GOOD ||
+           (wire->ip_ids && has_icrc_of_other_id(wire->ip_ids, packet));
+}
+
 static void take_frame(void *context, const struct ubt_frame *frame, int64_t now)
 {
     struct endpoint *endpoint = context;
     struct ubt_packet *packet = &endpoint->packet;
     endpoint->now = now;
     ubt_decode(packet, frame, &endpoint->decoding);
-    if (packet->icrc != UBT_CRC_GOOD || packet->malformed || packet->compact ||
+    if (!has_right_icrc(endpoint->wire, packet) || packet->malformed || packet->compact ||
         !packet->headers.tph ||
         (packet->carrier != UBT_CARRIER_RTP && !(packet->headers.tah && packet->has_payload)))
         return;

@@ -41,6 +41,8 @@ int endpoint_receive(struct endpoint *endpoint, int64_t deadline);
 void endpoint_say_goodbye(struct endpoint *endpoint);
 /* Unforeseeable, on soft-ub too, so that no two runs share their TPNs and PSNs. */
 uint32_t endpoint_random(struct endpoint *endpoint);
+/* The same for a TPN or a jetty, whose packets then come to this wire and not to a sibling. */
+uint32_t endpoint_random_id(struct endpoint *endpoint);
 
 enum { TOKEN_IDS = 1 << 20 };
 enum { MAY_READ = 1, MAY_WRITE = 2, MAY_ATOMIC = 4 };

@@ -1,12 +1,12 @@
 /*
- * UB over Ethernet, through ordinary UDP sockets. The ICRC covers the IPv4 ID, which is known to be
- * 0 only on an unconnected socket that forbids fragments. Segmentation offload would count the ID
- * up and needs a UDP checksum, where UB has none, so packets go in batches instead.
+ * UB over Ethernet, through ordinary UDP sockets. Packets go to the kernel in batches. Segmentation
+ * offload is quicker still, but needs a UDP checksum where UB has none, so a route must ask for it.
  */
 #include "base/names.h"
 #include "base/sockets.h"
 #include "base/util.h"
-#include "transport/wire.h"
+#include "transport/ip_id.h"
+#include "transport/udp_port.h"
 
 #include <errno.h>
 #include <netinet/udp.h>
@@ -17,29 +17,61 @@
 
 enum {
     BATCH = 32,
-    SOCKETS = 8, /* each has its own source port, which steers load balancing */
+    FLOW_PORTS = 64, /* source ports, which steer load balancing */
+    SPRAY_PORTS = 8,
+    SPRAY_RUN = 30, /* packets that leave by one port, so that they make a batch */
     HEAD_ROOM = 64,
-    BUFFER_BYTES = 4 << 20,
+    LARGEST_DATAGRAM = 65507,
+    JOINED_BYTES = 65536, /* of datagrams that GRO hands over as one */
+    JOINED_BATCH = 4,
     TRANSPORT_OVERHEAD = 68, /* RTPH, the longest transaction headers that we send, and ICRC */
     SPIN_NS = 30000,
     YIELD_NS = 2000000,
 };
 
+struct sending_socket {
+    int fd;
+    uint16_t port;
+};
+
+/* A control message that holds the size of segments. */
+struct segment_size {
+    _Alignas(struct cmsghdr) char bytes[CMSG_SPACE(sizeof(int))];
+};
+
 struct udp_wire {
     struct wire base;
     bool sleeps;
-    unsigned streak; /* of looks that found a packet */
-    size_t ip_size;
-    int fds[SOCKETS];
-    uint16_t ports[SOCKETS];
-    uint32_t next_socket;
-    int64_t heard_ns;
+    uint32_t outer_size; /* of the IP and UDP headers */
 
-    unsigned queued, queued_socket;
-    struct mmsghdr out[BATCH], in[BATCH];
-    struct iovec out_parts[BATCH], in_parts[BATCH];
-    union socket_address to[BATCH], from[BATCH];
-    uint8_t buffers[BATCH][HEAD_ROOM + PACKET_BYTES];
+    struct udp_wire *parent; /* of a sibling, which has a socket of its group */
+    struct port_group group;
+    uint64_t siblings; /* a bit for each that is open */
+    unsigned offloading_queues;
+
+    struct sending_socket senders[2 * FLOW_PORTS]; /* the second half is for offload */
+    const struct route *spraying;
+    uint32_t spray_runs, left_in_run;
+
+    /* The packets that wait to be sent. All are for one socket. */
+    unsigned queued;
+    uint32_t queued_socket;
+    const struct route *queued_route;
+    struct mmsghdr out[MOST_SEGMENTS];
+    struct iovec out_parts[MOST_SEGMENTS];
+    union socket_address to[MOST_SEGMENTS];
+
+    unsigned streak; /* of looks that found a packet */
+    int64_t heard_ns;
+    struct mmsghdr in[BATCH];
+    struct iovec in_parts[BATCH];
+    union socket_address from[BATCH];
+    struct segment_size sizes[JOINED_BATCH];
+    union {
+        uint8_t single[BATCH][HEAD_ROOM + PACKET_BYTES];
+        uint8_t joined[JOINED_BATCH][HEAD_ROOM + JOINED_BYTES];
+    } buffers;
+    struct ip_id_table ip_ids;
 };
 
 static struct udp_wire *own(struct wire *wire)
@@ -47,36 +79,26 @@ static struct udp_wire *own(struct wire *wire)
     return (struct udp_wire *)wire;
 }
 
-static bool set_option(int fd, int level, int name, int value)
+/* Steps of the golden ratio use all ports evenly, also for routes that take turns. */
+static uint32_t spray_port(struct udp_wire *wire, const struct route *route)
 {
-    return setsockopt(fd, level, name, &value, sizeof value) == 0;
+    if (route != wire->spraying || !wire->left_in_run) {
+        wire->spraying = route;
+        wire->left_in_run = SPRAY_RUN;
+        wire->spray_runs++;
+    }
+    wire->left_in_run--;
+    return wire->spray_runs * 0x9e3779b9U / (UINT32_MAX / SPRAY_PORTS + 1);
 }
 
-static int open_socket(const struct ubt_address *local, uint16_t *port, int receive_bytes)
+static bool open_sender(struct udp_wire *wire, uint32_t index)
 {
-    union socket_address address = socket_address_of(local, *port);
-    bool ipv4 = local->family == UBT_IPV4;
-    int fd = socket(address.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    struct timeval patience = {0, 100000};
-    if (fd >= 0 &&
-        (ipv4 ? set_option(fd, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO) &&
-                    set_option(fd, SOL_SOCKET, SO_NO_CHECK, 1)
-              : set_option(fd, IPPROTO_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_DO) &&
-                    set_option(fd, IPPROTO_UDP, UDP_NO_CHECK6_TX, 1) &&
-                    set_option(fd, IPPROTO_UDP, UDP_NO_CHECK6_RX, 1)) &&
-        set_option(fd, SOL_SOCKET, SO_RCVBUF, receive_bytes) &&
-        set_option(fd, SOL_SOCKET, SO_SNDBUF, BUFFER_BYTES) &&
-        setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) == 0 &&
-        bind(fd, &address.any, sizeof address) == 0 &&
-        getsockname(fd, &address.any, &(socklen_t){sizeof address}) == 0) {
-        *port = port_of_socket(&address);
-        return fd;
-    }
-    int reason = errno;
-    if (fd >= 0)
-        close(fd);
-    errno = reason;
-    return -1;
+    struct sending_socket *sender = &wire->senders[index];
+    if (sender->fd < 0)
+        sender->fd =
+            open_udp_socket(&wire->base.address, &sender->port,
+                            (struct udp_socket_options){.has_checksum = index >= FLOW_PORTS});
+    return sender->fd >= 0;
 }
 
 INLINES_ALL static void head(struct wire *base, struct ubt_builder *builder,
@@ -84,81 +106,180 @@ INLINES_ALL static void head(struct wire *base, struct ubt_builder *builder,
 {
     (void)compact;
     struct udp_wire *wire = own(base);
-    uint32_t index = (route->spray ? wire->next_socket++ : route->flow) % SOCKETS;
-    if (wire->fds[index] < 0)
-        wire->fds[index] = open_socket(&base->address, &wire->ports[index], 0);
-    packet->socket = wire->fds[index] < 0 ? 0 : index;
-    ubt_set(ubt_build_ip_udp(builder, &base->address, &route->peer, wire->ports[packet->socket]),
-            UBT_udp_dstport, wire->base.port);
+    uint32_t index = route->flow;
+    if (route->spray)
+        index = route->flow * SPRAY_PORTS + spray_port(wire, route);
+    index = index % FLOW_PORTS + (route->offload ? FLOW_PORTS : 0);
+    packet->route = route;
+    packet->socket = open_sender(wire, index) ? index : 0;
+    ubt_set(ubt_build_ip_udp(builder, &base->address, &route->peer,
+                             wire->senders[packet->socket].port),
+            UBT_udp_dstport, base->port);
 }
 
-/* A packet that the kernel will not take is lost like any other. */
-static void flush(struct wire *base)
+/* A packet that the kernel will not take is lost like any other, unless it is too large. */
+static void note_refusal(struct udp_wire *wire, unsigned index)
 {
-    struct udp_wire *wire = own(base);
+    if (errno == EMSGSIZE)
+        ubt_fail(&wire->base.error, UBT_ERR_LIMIT,
+                 "the path's MTU is too small for an IP packet of %zu bytes",
+                 wire->out_parts[index].iov_len + wire->outer_size);
+}
+
+static void send_batch(struct udp_wire *wire, int fd)
+{
     for (unsigned done = 0; done < wire->queued;) {
         const struct msghdr *first = &wire->out[done].msg_hdr;
-        int fd = wire->fds[wire->queued_socket];
-        /* For a lone packet, the plain calls are quicker. */
-        int sent = done + 1 < wire->queued ? sendmmsg(fd, wire->out + done, wire->queued - done, 0)
-                   : sendto(fd, first->msg_iov->iov_base, first->msg_iov->iov_len, 0,
-                            first->msg_name, first->msg_namelen) < 0
-                       ? -1
-                       : 1;
-        if (sent < 0 && errno == EMSGSIZE)
-            ubt_fail(&base->error, UBT_ERR_LIMIT,
-                     "the path's MTU is too small for an IP packet of %zu bytes",
-                     wire->out_parts[done].iov_len + wire->ip_size + UBT_SIZE_udp);
-        done += sent > 0 ? (unsigned)sent : 1;
+        int sent = 1;
+        /* For a lone packet, the plain call is quicker. */
+        if (done + 1 < wire->queued)
+            sent = sendmmsg(fd, wire->out + done, wire->queued - done, 0);
+        else if (sendto(fd, first->msg_iov->iov_base, first->msg_iov->iov_len, 0, first->msg_name,
+                        first->msg_namelen) < 0)
+            sent = -1;
+        if (sent < 0)
+            note_refusal(wire, done);
+        done += (unsigned)MAX(sent, 1);
     }
+}
+
+/* Makes each ICRC right for the IPv4 ID that its segment will get. A second call undoes that. */
+static void toggle_icrcs(struct udp_wire *wire)
+{
+    for (unsigned id = 1; id < wire->queued && wire->base.ip_ids; id++) {
+        const struct iovec *part = &wire->out_parts[id];
+        uint8_t *icrc = (uint8_t *)part->iov_base + part->iov_len - UBT_SIZE_icrc;
+        uint32_t length = wire->outer_size + (uint32_t)part->iov_len;
+        store_le32(icrc, load_le32(icrc) ^ icrc_change_by_id(&wire->ip_ids, length, id));
+    }
+}
+
+/* As one datagram, which the kernel or the network card cuts at the size of the first packet. */
+static void send_segments(struct udp_wire *wire, int fd)
+{
+    struct segment_size control = {0};
+    struct msghdr message = wire->out->msg_hdr;
+    uint16_t size = (uint16_t)wire->out_parts->iov_len;
+    message.msg_iovlen = wire->queued;
+    message.msg_control = &control;
+    message.msg_controllen = CMSG_SPACE(sizeof size);
+    struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+    header->cmsg_len = CMSG_LEN(sizeof size);
+    header->cmsg_level = IPPROTO_UDP;
+    header->cmsg_type = UDP_SEGMENT;
+    memcpy(CMSG_DATA(header), &size, sizeof size);
+    toggle_icrcs(wire);
+    ssize_t sent = sendmsg(fd, &message, 0);
+    if (sent < 0 && (errno == EIO || errno == EINVAL))
+        ubt_fail(&wire->base.error, UBT_ERR_UNSUPPORTED,
+                 "the kernel refuses segmentation offload: the interface needs checksum offload, "
+                 "and the path an MTU of %u bytes",
+                 wire->outer_size + size);
+    else if (sent < 0)
+        note_refusal(wire, 0);
+    toggle_icrcs(wire);
+}
+
+static void send_queued(struct udp_wire *wire)
+{
+    int fd = wire->senders[wire->queued_socket].fd;
+    if (wire->queued > 1 && wire->queued_socket >= FLOW_PORTS)
+        send_segments(wire, fd);
+    else
+        send_batch(wire, fd);
     wire->queued = 0;
+}
+
+static void flush(struct wire *base)
+{
+    send_queued(own(base));
+    own(base)->spraying = NULL;
+}
+
+/* Segments are of one channel and one size, but for a shorter one at the end. */
+static bool can_join_queued(const struct udp_wire *wire, const struct outgoing *packet)
+{
+    if (packet->socket != wire->queued_socket)
+        return false;
+    if (packet->socket < FLOW_PORTS)
+        return wire->queued < BATCH;
+    size_t segment = wire->out_parts->iov_len;
+    size_t size = packet->length - wire->outer_size;
+    return packet->route == wire->queued_route && wire->queued < MOST_SEGMENTS && size <= segment &&
+           wire->out_parts[wire->queued - 1].iov_len == segment &&
+           wire->queued * segment + size <= LARGEST_DATAGRAM;
 }
 
 static void send_packet(struct wire *base, const struct outgoing *packet)
 {
     struct udp_wire *wire = own(base);
-    if (wire->queued == BATCH || (wire->queued && wire->queued_socket != packet->socket))
-        flush(base);
+    if (wire->queued && !can_join_queued(wire, packet))
+        send_queued(wire);
     struct ubt_address peer = {.family = base->address.family};
     size_t size = ubt_address_size(peer.family);
-    size_t outer = wire->ip_size + UBT_SIZE_udp;
-    memcpy(peer.bytes, packet->bytes + wire->ip_size - size, size);
-    wire->to[wire->queued] = socket_address_of(&peer, wire->base.port);
+    memcpy(peer.bytes, packet->bytes + wire->outer_size - UBT_SIZE_udp - size, size);
+    wire->to[wire->queued] = socket_address_of(&peer, base->port);
     wire->out_parts[wire->queued++] =
-        (struct iovec){(void *)(packet->bytes + outer), packet->length - outer};
+        (struct iovec){.iov_base = (void *)(packet->bytes + wire->outer_size),
+                       .iov_len = packet->length - wire->outer_size};
     wire->queued_socket = packet->socket;
+    wire->queued_route = packet->route;
 }
 
-/* A socket hides the IP and UDP headers, which the ICRC covers, so they are put back. */
+/* The size of the datagrams in a message, of which GRO may have joined several. */
+static uint32_t datagram_size(struct mmsghdr *message)
+{
+    const struct cmsghdr *header = CMSG_FIRSTHDR(&message->msg_hdr);
+    int size = 0;
+    if (header && header->cmsg_level == IPPROTO_UDP && header->cmsg_type == UDP_GRO)
+        memcpy(&size, CMSG_DATA(header), sizeof size);
+    return size > 0 ? (uint32_t)size : message->msg_len;
+}
+
+/*
+ * A socket hides the IP and UDP headers, which the ICRC covers, so they are put back: in the head
+ * room, or over the end of the datagram before.
+ */
 INLINES_ALL static void pass_on(struct udp_wire *wire, size_t index, packet_taker *take,
                                 void *context)
 {
     struct ubt_address peer = address_of_socket(&wire->from[index]);
-    size_t outer = wire->ip_size + UBT_SIZE_udp;
-    uint8_t *start = wire->buffers[index] + HEAD_ROOM - outer;
-    uint32_t length = (uint32_t)outer + wire->in[index].msg_len;
-    struct ubt_builder builder;
-    ubt_build_begin(&builder, start, length);
-    ubt_set(
-        ubt_build_ip_udp(&builder, &peer, &wire->base.address, port_of_socket(&wire->from[index])),
-        UBT_udp_dstport, wire->base.port);
-    builder.length = length;
-    if (ubt_build_finish(&builder))
-        take(context, &(struct ubt_frame){start, length, length, UBT_FORM_IP}, wire->heard_ns);
+    uint16_t port = port_of_socket(&wire->from[index]);
+    uint32_t total = wire->in[index].msg_len;
+    uint32_t size = datagram_size(&wire->in[index]);
+    for (uint32_t at = 0; at < total; at += size) {
+        uint8_t *start = (uint8_t *)wire->in_parts[index].iov_base + at - wire->outer_size;
+        uint32_t length = wire->outer_size + MIN(size, total - at);
+        struct ubt_builder builder;
+        ubt_build_begin(&builder, start, length);
+        ubt_set(ubt_build_ip_udp(&builder, &peer, &wire->base.address, port), UBT_udp_dstport,
+                wire->base.port);
+        builder.length = length;
+        if (length <= PACKET_BYTES && ubt_build_finish(&builder))
+            take(context, &(struct ubt_frame){start, length, length, UBT_FORM_IP}, wire->heard_ns);
+    }
 }
 
 /* A batch costs one more look into an empty socket, which a lone packet should not wait for. */
+static int read_socket(struct udp_wire *wire)
+{
+    int fd = wire->base.fd;
+    if (wire->offloading_queues) {
+        for (size_t i = 0; i < JOINED_BATCH; i++)
+            wire->in[i].msg_hdr.msg_controllen = sizeof wire->sizes[i];
+        return recvmmsg(fd, wire->in, wire->streak > 1 ? JOINED_BATCH : 1, MSG_DONTWAIT, NULL);
+    }
+    if (wire->streak > 1)
+        return recvmmsg(fd, wire->in, BATCH, MSG_DONTWAIT, NULL);
+    ssize_t size = recvfrom(fd, wire->in_parts->iov_base, wire->in_parts->iov_len, MSG_DONTWAIT,
+                            &wire->from->any, &(socklen_t){sizeof *wire->from});
+    wire->in->msg_len = (unsigned)size;
+    return size >= 0;
+}
+
 static int take_waiting(struct udp_wire *wire, int64_t now, packet_taker *take, void *context)
 {
-    int count;
-    if (wire->streak > 1) {
-        count = recvmmsg(wire->fds[0], wire->in, BATCH, MSG_DONTWAIT, NULL);
-    } else {
-        ssize_t size = recvfrom(wire->fds[0], wire->in_parts->iov_base, wire->in_parts->iov_len,
-                                MSG_DONTWAIT, &wire->from->any, &(socklen_t){sizeof *wire->from});
-        wire->in->msg_len = (unsigned)size;
-        count = size >= 0;
-    }
+    int count = read_socket(wire);
     wire->streak = count > 0 ? MIN(wire->streak + 1, 2) : 0;
     wire->heard_ns = count > 0 ? now : wire->heard_ns;
     for (int i = 0; i < count; i++)
@@ -177,9 +298,9 @@ static int receive(struct wire *base, int64_t deadline, packet_taker *take, void
             return count;
         if (wire->sleeps || now - wire->heard_ns > YIELD_NS) {
             struct timespec left = {(deadline - now) / NS_PER_S, (deadline - now) % NS_PER_S};
-            if (ppoll(&(struct pollfd){wire->fds[0], POLLIN}, 1, &left, NULL) < 0)
+            if (ppoll(&(struct pollfd){base->fd, POLLIN}, 1, &left, NULL) < 0)
                 return -1;
-        } else if (now - wire->heard_ns > SPIN_NS) {
+        } else if (wire->parent || wire->siblings || now - wire->heard_ns > SPIN_NS) {
             sched_yield();
         }
     }
@@ -220,7 +341,7 @@ static uint32_t path_mtu(struct wire *base, const struct ubt_address *peer, stru
                    ? ubt_fail(error, UBT_ERR_INVALID, "%s and %s are not of one IP version",
                               address_text(&base->address).text, address_text(peer).text)
                    : ask_route(&base->address, peer, &source, error);
-    uint32_t overhead = (uint32_t)own(base)->ip_size + UBT_SIZE_udp + TRANSPORT_OVERHEAD;
+    uint32_t overhead = own(base)->outer_size + TRANSPORT_OVERHEAD;
     for (size_t i = 0; i < COUNT_OF(mtus) && path > 0; i++)
         if (mtus[i] + overhead <= (uint32_t)path)
             return mtus[i];
@@ -233,9 +354,15 @@ static uint32_t path_mtu(struct wire *base, const struct ubt_address *peer, stru
 
 static void close_wire(struct wire *base)
 {
-    for (size_t i = 0; i < SOCKETS; i++)
-        if (own(base)->fds[i] >= 0)
-            close(own(base)->fds[i]);
+    struct udp_wire *wire = own(base);
+    for (size_t i = 1; i < COUNT_OF(wire->senders); i++)
+        if (wire->senders[i].fd >= 0)
+            close(wire->senders[i].fd);
+    close_port_group(&wire->group);
+    if (wire->parent)
+        wire->parent->siblings &= ~(UINT64_C(1) << base->sibling);
+    else if (base->fd >= 0)
+        close(base->fd);
     free(base);
 }
 
@@ -253,7 +380,8 @@ static int take_address(struct udp_wire *wire, const struct ubt_address *toward,
         return ubt_fail(error, UBT_ERR_INVALID, "%s is no single host's address, or is link-local",
                         address_text(local).text);
     while ((any_loopback && ubt_address_equal(local, toward) && (errno = EADDRINUSE)) ||
-           (wire->fds[0] = open_socket(local, &wire->ports[0], BUFFER_BYTES)) < 0) {
+           (wire->base.fd = open_udp_socket(local, &wire->base.port,
+                                            (struct udp_socket_options){.receives = true})) < 0) {
         if (errno == EADDRINUSE && any_loopback && ++local->bytes[3])
             continue;
         if (errno == EADDRINUSE)
@@ -269,21 +397,48 @@ static int take_address(struct udp_wire *wire, const struct ubt_address *toward,
     return 0;
 }
 
-struct wire *open_udp_wire(struct ubt_address local, const struct ubt_address *toward,
-                           uint16_t port, bool sleeps, struct ubt_error *error)
+/* Many small buffers, or a few that each hold what GRO joins. */
+static void lay_out_messages(struct udp_wire *wire)
+{
+    socklen_t size = wire->base.address.family == UBT_IPV4 ? sizeof(struct sockaddr_in)
+                                                           : sizeof(struct sockaddr_in6);
+    for (size_t i = 0; i < MOST_SEGMENTS; i++)
+        wire->out[i].msg_hdr = (struct msghdr){.msg_name = &wire->to[i],
+                                               .msg_namelen = size,
+                                               .msg_iov = &wire->out_parts[i],
+                                               .msg_iovlen = 1};
+    for (size_t i = 0; i < BATCH; i++) {
+        wire->in_parts[i] = (struct iovec){.iov_base = wire->buffers.single[i] + HEAD_ROOM,
+                                           .iov_len = PACKET_BYTES - HEAD_ROOM};
+        wire->in[i].msg_hdr = (struct msghdr){.msg_name = &wire->from[i],
+                                              .msg_namelen = size,
+                                              .msg_iov = &wire->in_parts[i],
+                                              .msg_iovlen = 1};
+    }
+    for (size_t i = 0; i < JOINED_BATCH && wire->offloading_queues; i++) {
+        wire->in_parts[i] = (struct iovec){.iov_base = wire->buffers.joined[i] + HEAD_ROOM,
+                                           .iov_len = JOINED_BYTES};
+        wire->in[i].msg_hdr.msg_control = &wire->sizes[i];
+    }
+}
+
+static struct udp_wire *new_wire(struct ubt_address local, uint16_t port, bool sleeps,
+                                 struct ubt_error *error)
 {
     struct udp_wire *wire = calloc(1, sizeof *wire);
     if (!wire) {
         ubt_fail_memory(error);
         return NULL;
     }
-    wire->base = (struct wire){head,
-                               send_packet,
-                               flush,
-                               receive,
-                               read_clock,
-                               path_mtu,
-                               close_wire,
+    wire->base = (struct wire){.head = head,
+                               .send = send_packet,
+                               .flush = flush,
+                               .receive = receive,
+                               .clock = read_clock,
+                               .path_mtu = path_mtu,
+                               .close = close_wire,
+                               .fd = -1,
+                               .port = port,
                                .address = local,
                                .ack_delay_ns = 250 * NS_PER_US,
                                .least_timeout_ns = 2 * NS_PER_MS,
@@ -291,25 +446,83 @@ struct wire *open_udp_wire(struct ubt_address local, const struct ubt_address *t
                                .queueing_ns = NS_PER_MS,
                                .patience_ns = 4 * NS_PER_S,
                                .least_window = 8};
-    wire->base.port = wire->ports[0] = port ? port : UBT_UDP_PORT;
     wire->sleeps = sleeps;
-    memset(wire->fds, -1, sizeof wire->fds);
+    for (size_t i = 0; i < COUNT_OF(wire->senders); i++)
+        wire->senders[i].fd = -1;
+    return wire;
+}
+
+/* Once the wire has its address and the socket that receives, which also sends the first flow. */
+static struct wire *complete_wire(struct udp_wire *wire)
+{
+    /* We take the peer's buffer to be like ours. The kernel charges about twice a packet's size. */
+    int buffer = 0;
+    getsockopt(wire->base.fd, SOL_SOCKET, SO_RCVBUF, &buffer, &(socklen_t){sizeof buffer});
+    wire->base.window_bytes = (uint32_t)MIN(buffer / 3, 1 << 20);
+    wire->senders[0] = (struct sending_socket){.fd = wire->base.fd, .port = wire->base.port};
+    wire->outer_size =
+        UBT_SIZE_udp + (wire->base.address.family == UBT_IPV4 ? UBT_SIZE_ipv4 : UBT_SIZE_ipv6);
+    lay_out_messages(wire);
+    return &wire->base;
+}
+
+struct wire *open_udp_wire(struct ubt_address local, const struct ubt_address *toward,
+                           uint16_t port, bool sleeps, struct ubt_error *error)
+{
+    struct udp_wire *wire = new_wire(local, port ? port : UBT_UDP_PORT, sleeps, error);
+    if (!wire)
+        return NULL;
     if (take_address(wire, toward, error) < 0) {
         close_wire(&wire->base);
         return NULL;
     }
-    /* We take the peer's buffer to be like ours. The kernel charges about twice a packet's size. */
-    int buffer = 0;
-    getsockopt(wire->fds[0], SOL_SOCKET, SO_RCVBUF, &buffer, &(socklen_t){sizeof buffer});
-    wire->base.window_bytes = (uint32_t)MIN(buffer / 3, 1 << 20);
-    wire->base.fd = wire->fds[0];
-    wire->ip_size = wire->base.address.family == UBT_IPV4 ? UBT_SIZE_ipv4 : UBT_SIZE_ipv6;
-    socklen_t size =
-        wire->ip_size == UBT_SIZE_ipv4 ? sizeof(struct sockaddr_in) : sizeof(struct sockaddr_in6);
-    for (size_t i = 0; i < BATCH; i++) {
-        wire->in_parts[i] = (struct iovec){wire->buffers[i] + HEAD_ROOM, PACKET_BYTES - HEAD_ROOM};
-        wire->in[i].msg_hdr = (struct msghdr){&wire->from[i], size, &wire->in_parts[i], 1};
-        wire->out[i].msg_hdr = (struct msghdr){&wire->to[i], size, &wire->out_parts[i], 1};
+    return complete_wire(wire);
+}
+
+struct wire *open_udp_sibling(struct wire *base, unsigned most, struct ubt_error *error)
+{
+    struct udp_wire *parent = own(base);
+    struct port_group *group = &parent->group;
+    if (!group->count && open_port_group(group, base->fd, &base->address, base->port, most) < 0) {
+        ubt_fail_errno(error, "cannot receive in several threads");
+        return NULL;
     }
-    return &wire->base;
+    unsigned place = 1;
+    while (place < group->count && parent->siblings >> place & 1)
+        place++;
+    if (place == group->count) {
+        ubt_fail(error, UBT_ERR_LIMIT, "all %u sockets of the port are in use", group->count);
+        return NULL;
+    }
+    struct udp_wire *wire = new_wire(base->address, base->port, parent->sleeps, error);
+    if (!wire)
+        return NULL;
+    parent->siblings |= UINT64_C(1) << place;
+    wire->parent = parent;
+    wire->base.sibling = place;
+    wire->base.fd = group->fds[place];
+    return complete_wire(wire);
+}
+
+static void set_offloading_queues(struct udp_wire *wire, unsigned count)
+{
+    send_queued(wire);
+    wire->offloading_queues = count;
+    wire->base.ip_ids = count && wire->base.address.family == UBT_IPV4 ? &wire->ip_ids : NULL;
+    lay_out_messages(wire);
+}
+
+int begin_udp_offload(struct wire *base, struct ubt_error *error)
+{
+    if (!set_socket_option(base->fd, IPPROTO_UDP, UDP_GRO, 1))
+        return ubt_fail(error, UBT_ERR_UNSUPPORTED,
+                        "this kernel has no segmentation offload for UDP, which came in Linux 5.0");
+    set_offloading_queues(own(base), own(base)->offloading_queues + 1);
+    return 0;
+}
+
+void end_udp_offload(struct wire *base)
+{
+    set_offloading_queues(own(base), own(base)->offloading_queues - 1);
+    set_socket_option(base->fd, IPPROTO_UDP, UDP_GRO, own(base)->offloading_queues > 0);
 }

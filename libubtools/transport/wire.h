@@ -7,6 +7,8 @@
 #include <ubtools/error.h>
 
 enum { LEAST_MTU = 1024, USUAL_MTU = 4096, LARGEST_MTU = 8192, PACKET_BYTES = LARGEST_MTU + 192 };
+enum { FIRST_FREE_JETTY = 1024, JETTY_IDS = 1 << 20 };
+enum { MOST_SIBLINGS = 64 }; /* wires on one UDP port, the first included */
 
 static inline bool is_mtu(uint32_t bytes)
 {
@@ -17,10 +19,12 @@ struct route {
     struct ubt_address local, peer;
     uint32_t flow;
     bool spray;
+    bool offload; /* only after begin_udp_offload() */
 };
 
 struct outgoing {
     struct outgoing *next; /* in a list of the endpoint's */
+    const struct route *route; /* to tell channels apart; it may be gone */
     uint32_t length;
     uint32_t socket; /* which of a UDP wire's sockets sends it */
     uint8_t bytes[PACKET_BYTES];
@@ -49,6 +53,9 @@ struct wire {
     uint16_t port; /* UDP */
     struct ubt_address address;
     struct ubt_error error; /* once it has failed */
+    /* Among siblings it gets the packets whose TPN or jetty is this, modulo MOST_SIBLINGS. */
+    uint32_t sibling;
+    struct ip_id_table *ip_ids; /* while packets may come with IPv4 IDs that offload counted up */
 
     int64_t ack_delay_ns;
     int64_t least_timeout_ns,
@@ -61,5 +68,10 @@ struct wire {
 /* `local` may have no family, and then follows from `toward`. */
 struct wire *open_udp_wire(struct ubt_address local, const struct ubt_address *toward,
                            uint16_t port, bool sleeps, struct ubt_error *error);
+/* Another wire on a UDP wire's port, of `most` in all. Close it before that one, in its thread. */
+struct wire *open_udp_sibling(struct wire *wire, unsigned most, struct ubt_error *error);
+/* A UDP wire takes packets that were sent with offload until each begin has had its end. */
+int begin_udp_offload(struct wire *wire, struct ubt_error *error);
+void end_udp_offload(struct wire *wire);
 
 #endif
