@@ -32,6 +32,7 @@ endif
 
 include mk/build.mk
 include mk/urma.mk
+include mk/mpi.mk
 include mk/check.mk
 include mk/install.mk
 

@@ -10,7 +10,7 @@ FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 MOCKS := $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/mocks/*.c))
 TEST_SUPPORT := $(BUILD)/obj/support.a
 C_FILES := $(wildcard libubtools/*/*.[ch] libubtools/include/*/*.h cmd/*/*.[ch] dissector/*.[ch] \
-	urma/*.h urma/*/*.[ch] examples/*.c tests/*/*.[ch] bench/*.c)
+	mpi/*.c urma/*.h urma/*/*.[ch] examples/*.c tests/*/*.[ch] bench/*.c)
 SHELL_FILES := .ci/run dissector/soft-ub-extcap completions/ubtools.bash $(wildcard scripts/*)
 
 .PHONY: check test-programs sanitized fuzz fuzzers lint format
@@ -62,12 +62,13 @@ fuzz:
 $(BUILD)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES))
 	$(call say,TIDY)
 	@mkdir -p $(@D)
-	$(Q)clang-tidy --quiet $< -- $(LANGUAGE) $(PLUGIN_CFLAGS) $(URMA_CFLAGS) -Itests >$@.log 2>&1 || \
+	$(Q)clang-tidy --quiet $< -- $(LANGUAGE) $(PLUGIN_CFLAGS) $(URMA_CFLAGS) $(MPI_CFLAGS) \
+		-Itests >$@.log 2>&1 || \
 		{ cat $@.log; exit 1; }
 	@touch $@
 
-lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter-out urma/%,$(filter %.c,$(C_FILES))) \
-	$(or $(URMA_SOURCES),urma/preload/paths.c))
+lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter-out mpi/% urma/%,$(filter %.c,$(C_FILES))) \
+	$(or $(URMA_SOURCES),urma/preload/paths.c) $(MPI_SOURCES))
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
 	$(Q)shellcheck $(SHELL_FILES)
 	$(Q)mandoc -T lint -W style man/*

@@ -11,7 +11,7 @@ EXTCAPDIR ?= $(abspath $(PLUGINDIR)/../../../extcap)
 
 DIST := ubtools-$(VERSION)
 DIST_FILES := .ci .clang-format .clang-tidy CHANGELOG.md LICENSE Makefile README.md README.zh-CN.md \
-	bench cmd completions dissector docs examples libubtools man mk packaging scripts tests urma
+	bench cmd completions dissector docs examples libubtools man mk mpi packaging scripts tests urma
 TARBALL := $(BUILD)/$(DIST).tar.gz
 
 .PHONY: install uninstall dist deb rpm

@@ -9,7 +9,7 @@
 /* Who is at one end of a packet or a flow, by a rank table. */
 struct rank_end {
     bool known;
-    struct ubt_rank rank;
+    struct ubt_rank_entry rank;
 };
 
 struct rank_pair {

@@ -50,7 +50,7 @@ static struct rank_end end_at(const struct ranks *ranks, const struct ubt_addres
 
 static void remember(struct flow_end *remembered, const struct rank_end *seen)
 {
-    struct ubt_rank *rank = &remembered->end.rank;
+    struct ubt_rank_entry *rank = &remembered->end.rank;
     if (!remembered->end.known)
         remembered->end = *seen;
     else if (rank->rank != seen->rank.rank || rank->device_id != seen->rank.device_id)

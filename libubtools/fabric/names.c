@@ -80,12 +80,12 @@ void ubt_names_free(struct ubt_names *names)
 }
 
 bool ubt_find_rank(const struct ubt_names *names, const struct ubt_address *address,
-                   struct ubt_rank *found)
+                   struct ubt_rank_entry *found)
 {
     return rank_at_address(&names->table, address, found);
 }
 
-void ubt_text_npu(struct ubt_text *text, const struct ubt_rank *rank)
+void ubt_text_npu(struct ubt_text *text, const struct ubt_rank_entry *rank)
 {
     if (rank->server && *rank->server) {
         char server[LONGEST_SERVER + 1];
@@ -98,7 +98,7 @@ void ubt_text_npu(struct ubt_text *text, const struct ubt_rank *rank)
     ubt_text_decimal(text, (uint64_t)rank->device_id, 1);
 }
 
-void ubt_text_rank(struct ubt_text *text, const struct ubt_rank *rank)
+void ubt_text_rank(struct ubt_text *text, const struct ubt_rank_entry *rank)
 {
     if (rank->rank >= 0) {
         ubt_text_add(text, "rank");
@@ -121,7 +121,8 @@ struct ubt_address ubt_packet_eid(const struct ubt_packet *packet, bool of_sourc
 }
 
 /* `list` has addresses with spaces between them, or is NULL. */
-static bool rank_in_list(const struct rank_table *table, const char *list, struct ubt_rank *found)
+static bool rank_in_list(const struct rank_table *table, const char *list,
+                         struct ubt_rank_entry *found)
 {
     while (list && *list) {
         char word[UBT_ADDRESS_TEXT];
@@ -137,7 +138,7 @@ static bool rank_in_list(const struct rank_table *table, const char *list, struc
 }
 
 static bool rank_by_address(const struct rank_table *table, const struct ubt_node *node,
-                            struct ubt_rank *found)
+                            struct ubt_rank_entry *found)
 {
     if (rank_in_list(table, ubt_string(&node->values, UBT_EIDS), found))
         return true;
@@ -149,11 +150,11 @@ static bool rank_by_address(const struct rank_table *table, const struct ubt_nod
 
 /* A simulated NPU has no host and no true EID, so it is the one entry that has its local id. */
 static bool rank_by_local_id(const struct rank_table *table, int32_t local_id,
-                             struct ubt_rank *found)
+                             struct ubt_rank_entry *found)
 {
     size_t matches = 0;
     for (size_t i = 0; i < table->rank_count && matches < 2; i++) {
-        const struct ubt_rank *rank = &table->ranks[i];
+        const struct ubt_rank_entry *rank = &table->ranks[i];
         if ((rank->local_id >= 0 ? rank->local_id : rank->device_id) == local_id) {
             *found = *rank;
             matches++;
@@ -185,7 +186,7 @@ static bool is_for_only_host(const struct rank_table *table, const struct ubt_fa
 }
 
 static bool rank_of_node(const struct rank_table *table, const struct ubt_node *node,
-                         bool for_only_host, struct ubt_rank *found)
+                         bool for_only_host, struct ubt_rank_entry *found)
 {
     const char *host = ubt_string(&node->values, UBT_HOST);
     int32_t device_id = ubt_number(&node->values, UBT_DEVICE_ID);
@@ -201,7 +202,7 @@ static bool rank_of_node(const struct rank_table *table, const struct ubt_node *
 
 /* A capture knows a node by one address, and an NPU has many, so further ones say which. */
 static int name_after_rank(struct ubt_fabric *fabric, struct ubt_node *node,
-                           const struct ubt_rank *rank, struct ubt_error *error)
+                           const struct ubt_rank_entry *rank, struct ubt_error *error)
 {
     char name[UBT_MAX_NAME];
     struct ubt_text text = UBT_TEXT(name);
@@ -219,7 +220,7 @@ static int rank_nodes(const struct rank_table *table, struct ubt_fabric *fabric,
     size_t ranked = 0;
     for (size_t i = 0; i < fabric->node_count; i++) {
         struct ubt_node *node = fabric->nodes[i];
-        struct ubt_rank rank;
+        struct ubt_rank_entry rank;
         ubt_unset(&node->values, UBT_RANK); /* a snapshot may have that of an earlier job */
         if (!rank_of_node(table, node, for_only_host, &rank))
             continue;

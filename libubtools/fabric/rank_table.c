@@ -11,7 +11,7 @@ enum { ADDRESS_BYTES = 16, EID_DIGITS = 2 * ADDRESS_BYTES, SHORT_EID_MASK = 0xff
 /* One NPU's claim to an address. Several may claim the same. */
 struct rank_address {
     uint8_t bytes[ADDRESS_BYTES];
-    struct ubt_rank owner;
+    struct ubt_rank_entry owner;
     bool ambiguous;
 };
 
@@ -45,7 +45,7 @@ static bool parse_key(const char *text, uint8_t *key)
     return true;
 }
 
-static int add_key(struct reader *reader, const uint8_t *key, const struct ubt_rank *owner)
+static int add_key(struct reader *reader, const uint8_t *key, const struct ubt_rank_entry *owner)
 {
     struct rank_address *added = PUSH(reader->table->addresses, reader->table->address_count);
     if (!added)
@@ -56,7 +56,7 @@ static int add_key(struct reader *reader, const uint8_t *key, const struct ubt_r
 }
 
 static int add_address(struct reader *reader, const char *text, bool is_eid,
-                       const struct ubt_rank *owner)
+                       const struct ubt_rank_entry *owner)
 {
     uint8_t key[ADDRESS_BYTES];
     if (!text || !*text) /* a job on one server needs none */
@@ -76,12 +76,13 @@ static int add_address(struct reader *reader, const char *text, bool is_eid,
 }
 
 /* Takes the numbers of a rank or a device. The result lasts until the next is added. */
-static struct ubt_rank *add_rank(struct reader *reader, const json_object *item, const char *server)
+static struct ubt_rank_entry *add_rank(struct reader *reader, const json_object *item,
+                                       const char *server)
 {
     struct rank_table *table = reader->table;
-    struct ubt_rank rank = {.rank = get_whole(item, "rank_id"),
-                            .device_id = get_whole(item, "device_id"),
-                            .local_id = get_whole(item, "local_id")};
+    struct ubt_rank_entry rank = {.rank = get_whole(item, "rank_id"),
+                                  .device_id = get_whole(item, "device_id"),
+                                  .local_id = get_whole(item, "local_id")};
     if (table->rank_count == UBT_MAX_RANKS || rank.rank >= UBT_MAX_RANKS) {
         ubt_fail(reader->error, UBT_ERR_LIMIT, "a rank table may have %d ranks", UBT_MAX_RANKS);
         return NULL;
@@ -98,7 +99,7 @@ static struct ubt_rank *add_rank(struct reader *reader, const json_object *item,
     if (rank.rank >= 0)
         reader->taken_ranks[rank.rank / 8] |= (uint8_t)(1U << rank.rank % 8);
     char *copy = server ? strndup(server, 1024) : NULL;
-    struct ubt_rank *added = copy || !server ? PUSH(table->ranks, table->rank_count) : NULL;
+    struct ubt_rank_entry *added = copy || !server ? PUSH(table->ranks, table->rank_count) : NULL;
     if (!added) {
         free(copy);
         ubt_fail_memory(reader->error);
@@ -109,7 +110,7 @@ static struct ubt_rank *add_rank(struct reader *reader, const json_object *item,
     return added;
 }
 
-static int read_level(struct reader *reader, const json_object *level, struct ubt_rank owner)
+static int read_level(struct reader *reader, const json_object *level, struct ubt_rank_entry owner)
 {
     const json_object *addresses = json_object_object_get(level, "rank_addr_list");
     for (size_t i = 0; i < length_of(addresses); i++) {
@@ -139,7 +140,7 @@ static int read_rank(struct reader *reader, const json_object *item)
         if (get_whole(level, "net_layer") == 0)
             server = get_text(level, "net_instance_id");
     }
-    const struct ubt_rank *rank = add_rank(reader, item, server);
+    const struct ubt_rank_entry *rank = add_rank(reader, item, server);
     if (!rank)
         return -1;
     for (size_t i = 0; i < length_of(levels); i++)
@@ -154,7 +155,7 @@ static int read_server(struct reader *reader, const json_object *server, const c
     const json_object *devices = json_object_object_get(server, list_name);
     for (size_t i = 0; i < length_of(devices); i++) {
         const json_object *device = json_object_array_get_idx(devices, i);
-        const struct ubt_rank *rank = add_rank(reader, device, get_text(server, "server_id"));
+        const struct ubt_rank_entry *rank = add_rank(reader, device, get_text(server, "server_id"));
         if (!rank || add_address(reader, get_text(device, "device_ip"), false, rank) < 0)
             return -1;
     }
@@ -198,7 +199,7 @@ static int read_member(struct reader *reader, struct json_stream *stream, const 
 
 static int by_device(const void *first, const void *second)
 {
-    const struct ubt_rank *a = first, *b = second;
+    const struct ubt_rank_entry *a = first, *b = second;
     int order = strcasecmp(a->server ? a->server : "", b->server ? b->server : "");
     return order ? order : COMPARE(a->device_id, b->device_id);
 }
@@ -259,7 +260,7 @@ void free_rank_table(struct rank_table *table)
 }
 
 bool rank_at_address(const struct rank_table *table, const struct ubt_address *address,
-                     struct ubt_rank *found)
+                     struct ubt_rank_entry *found)
 {
     uint8_t key[ADDRESS_BYTES];
     if (!table->address_count || !key_of(address, key))
@@ -273,10 +274,10 @@ bool rank_at_address(const struct rank_table *table, const struct ubt_address *a
 }
 
 bool rank_at_device(const struct rank_table *table, const char *server, int32_t device_id,
-                    struct ubt_rank *found)
+                    struct ubt_rank_entry *found)
 {
-    struct ubt_rank key = {.server = server, .device_id = device_id};
-    const struct ubt_rank *entry =
+    struct ubt_rank_entry key = {.server = server, .device_id = device_id};
+    const struct ubt_rank_entry *entry =
         table->rank_count ? bsearch(&key, table->ranks, table->rank_count, sizeof key, by_device)
                           : NULL;
     if (!entry)

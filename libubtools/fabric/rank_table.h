@@ -6,7 +6,7 @@
 
 /* Starts as all zero. */
 struct rank_table {
-    struct ubt_rank *ranks; /* by server and device number */
+    struct ubt_rank_entry *ranks; /* by server and device number */
     size_t rank_count;
     struct rank_address *addresses; /* by their bytes */
     size_t address_count;
@@ -21,8 +21,8 @@ void free_rank_table(struct rank_table *table);
 
 /* As ubt_find_rank(). */
 bool rank_at_address(const struct rank_table *table, const struct ubt_address *address,
-                     struct ubt_rank *found);
+                     struct ubt_rank_entry *found);
 bool rank_at_device(const struct rank_table *table, const char *server, int32_t device_id,
-                    struct ubt_rank *found);
+                    struct ubt_rank_entry *found);
 
 #endif

@@ -48,7 +48,7 @@ static void give_local_ids(const struct rank_table *table, struct ubt_fabric *fa
         struct ubt_values *values = &fabric->nodes[i]->values;
         int32_t device_id = ubt_number(values, UBT_DEVICE_ID);
         for (size_t k = 0; k < table->rank_count && device_id >= 0; k++) {
-            const struct ubt_rank *entry = &table->ranks[k];
+            const struct ubt_rank_entry *entry = &table->ranks[k];
             /* An NPU that the file leaves out is numbered as its fellows are. */
             if (entry->local_id >= 0 && (entry->device_id == device_id || k == 0))
                 ubt_set_number(values, UBT_LOCAL_ID,

@@ -3,11 +3,6 @@
 
 #include "base/util.h"
 
-bool is_bonding_device(const char *name)
-{
-    return strncmp(name, "bonding", strlen("bonding")) == 0;
-}
-
 #ifdef HAVE_URMA_BONDING
 
 #include <urma_ubagg.h>

@@ -3,6 +3,7 @@
 #define UBTOOLS_URMA_MODULE_H
 
 #include "base/buffer.h"
+#include "datapath/bonding.h"
 #include "datapath/device.h"
 #include "urma/eid.h"
 
@@ -57,7 +58,6 @@ uint32_t largest_work(const struct ubt_device *device, enum ubt_op op,
 uint8_t priority_of(const urma_device_cap_t *can, enum ubt_transport transport);
 
 /* bonding.c */
-bool is_bonding_device(const char *name);
 /* The mode can change only while no queue is open. */
 int set_bonding_mode(struct urma_adapter *adapter, bool balances, struct ubt_error *error);
 void query_bonding(const struct ubt_queue *base, struct ubt_bonding *bonding);

@@ -29,7 +29,7 @@ int ubt_name_nodes(const struct ubt_names *names, struct ubt_fabric *fabric,
                    struct ubt_error *error);
 
 /* What a rank table knows of an NPU. A number may be UBT_UNKNOWN. */
-struct ubt_rank {
+struct ubt_rank_entry {
     int32_t rank; /* unknown if several ranks share the NPU */
     int32_t device_id, local_id;
     const char *server; /* or NULL; the name map owns it */
@@ -41,11 +41,11 @@ struct ubt_rank {
  * zeros before it. Returns false if no NPU has it, or several. It takes logarithmic time.
  */
 bool ubt_find_rank(const struct ubt_names *names, const struct ubt_address *address,
-                   struct ubt_rank *found);
+                   struct ubt_rank_entry *found);
 /* "node7-npu3". The table's text is not escaped. */
-void ubt_text_npu(struct ubt_text *text, const struct ubt_rank *rank);
+void ubt_text_npu(struct ubt_text *text, const struct ubt_rank_entry *rank);
 /* "rank19@node7-npu3" */
-void ubt_text_rank(struct ubt_text *text, const struct ubt_rank *rank);
+void ubt_text_rank(struct ubt_text *text, const struct ubt_rank_entry *rank);
 
 /* A packet's source or destination EID in that form. Its family is UBT_NO_ADDRESS without one. */
 struct ubt_address ubt_packet_eid(const struct ubt_packet *packet, bool of_source);

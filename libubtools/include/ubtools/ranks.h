@@ -13,8 +13,6 @@
 
 #include <ubtools/datapath.h>
 
-#include <signal.h>
-
 UBT_BEGIN_DECLS
 
 enum { UBT_RUN_KEY_SIZE = 32, UBT_MOST_RANKS = 16384 };
@@ -32,15 +30,19 @@ struct ubt_rank {
 
 struct ubt_ranks_options {
     /*
-     * As for ubt_device_open(), but for `toward`. Where it leaves a choice, a host's ranks take its
-     * URMA devices in turn, or on UBoE the address by which it reaches the others. Ranks that share
-     * cores always sleep.
+     * As for ubt_device_open(), but for `toward`. Its `device` may be a list with commas, and
+     * on UBoE names network interfaces. A host's ranks take those in turn. Without it they take the
+     * host's URMA devices, or the address by which it reaches the others. Ranks that share cores
+     * always sleep.
      */
     struct ubt_device_options device;
     const struct ubt_fabric *plan; /* hosts are named as in this, if it has them; may be NULL */
     int64_t silence_ns;            /* after which a rank counts as lost; 0 for 10 s */
-    /* The caller sets this on SIGTERM, which is how launchers answer a death. May be NULL. */
-    const volatile sig_atomic_t *stop;
+    /*
+     * Whether SIGTERM has come, which is how launchers answer a death. Another thread calls it. May
+     * be NULL.
+     */
+    bool (*is_signalled)(void);
 };
 
 /* Whether the environment is one that a launcher gives to a rank. It loads nothing. */
@@ -57,7 +59,8 @@ struct ubt_ranks *ubt_ranks_join(const struct ubt_ranks_options *options, struct
 /*
  * Closes the device, whose queues must be closed, ends MPI and frees the ranks. Flush the report
  * first: launchers end all ranks when one fails. Returns the status to exit with, so that the
- * launcher's own is the `status` of the rank that reports.
+ * launcher's own is the `status` of the rank that reports. If a rank is dead or hangs, that one has
+ * the launcher end them all with `status`, and the call may not return.
  */
 int ubt_ranks_leave(struct ubt_ranks *ranks, int status);
 

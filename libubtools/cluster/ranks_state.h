@@ -1,0 +1,151 @@
+/*
+ * What the parts of ranks.h share.
+ *
+ * Ranks talk only to rank 0, the hub. It answers their signs of life, passes on the pieces of each
+ * exchange, and decides when the run has ended and who is lost.
+ */
+#ifndef UBTOOLS_CLUSTER_RANKS_STATE_H
+#define UBTOOLS_CLUSTER_RANKS_STATE_H
+
+#include <ubtools/ranks.h>
+
+#include "base/util.h"
+#include "cluster/ranks_mpi.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+enum { HUB = 0, MOST_HOST_ADDRESSES = 32 };
+
+/* The first byte of a message. */
+enum message_kind {
+    SAYS_ALIVE,     /* to the hub, which answers the same */
+    SAYS_PIECES,    /* to the hub: an exchange_head, and this rank's pieces */
+    SAYS_DELIVERY,  /* from the hub: the pieces for this rank */
+    SAYS_SIGNALLED, /* to the hub */
+    SAYS_FAILED,    /* to the hub: an ubt_error */
+    SAYS_ROLL_CALL, /* from the hub, which is about to end the run */
+    SAYS_PRESENT,   /* the answer to that */
+    SAYS_ENDED,     /* from the hub, or to it from its deputy: an ubt_error, and each rank's fate */
+    SAYS_LEAVING,   /* to the hub */
+    SAYS_LAST_WORD, /* from the hub once all are leaving, and back: MPI must end with none unread */
+};
+
+enum fate { FATE_FINE, FATE_FAILED, FATE_SILENT };
+
+/* What the hub knows of a rank. Other ranks keep only `heard_ns` of the hub. */
+struct member {
+    int64_t heard_ns;
+    struct buffer pieces; /* for the exchange that is under way */
+    bool is_present, is_signalled;
+};
+
+enum stage { STAGE_STARTING, STAGE_RUNNING, STAGE_FINISHING, STAGE_ABORTING, STAGE_DONE };
+
+struct ubt_ranks {
+    uint32_t own, count, deputy;
+    uint32_t ranks_per_core; /* on this machine, rounded up */
+    struct ubt_rank *all;
+    struct ubt_device *device;
+    struct ubt_address hub_address; /* on UBoE; without a family if all ranks are on one host */
+    uint8_t key[UBT_RUN_KEY_SIZE];
+    int64_t silence_ns;
+    bool (*is_signalled)(void);
+    ubt_ranks_server *serve;
+    void *serve_context;
+
+    /* `ending` and `fates` no longer change once this is set, so reading them needs no lock. */
+    _Atomic bool has_ended;
+    struct ubt_error ending;
+    uint8_t *fates;
+
+    /* The watcher starts and ends MPI, and handles messages while the caller is busy elsewhere. */
+    pthread_t watcher;
+    bool has_watcher;
+    _Atomic enum stage stage;
+    struct mpi_place place;
+    struct ubt_error start_error;
+    int abort_status;
+
+    /* The lock guards MPI, and all below. */
+    pthread_mutex_t lock;
+    const struct mpi_ops *ops;
+    struct mpi *mpi;
+    struct member *members;
+    int64_t patience_ns, looked_ns, spoke_ns, signalled_ns, parting_deadline;
+    struct buffer delivery;
+    bool said_last_word;
+    /* Of the hub alone. */
+    uint32_t arrived, leaving, last_words;
+    int64_t first_arrival_ns, roll_call_ns;
+    struct ubt_error first_failure;
+    uint32_t first_failed;
+    bool is_anybody_signalled;
+};
+
+/* ranks_launcher.c */
+
+struct launcher {
+    const char *name;
+    uint32_t rank, count; /* the count is 0 if it does not say */
+};
+
+bool find_launcher(struct launcher *launcher);
+/* Loads MPI and starts the watcher. Afterwards `count` and `own` are known, even if it fails. */
+int start_mpi(struct ubt_ranks *ranks, struct ubt_error *error);
+/* Returns whether the watcher has ended, without which the ranks must not be freed. */
+bool end_mpi(struct ubt_ranks *ranks, int status);
+
+/* ranks_watch.c. The lock must be held. */
+
+struct buffer begin_message(enum message_kind kind);
+/* Takes over the message's memory. The hub may send to itself. */
+void send_message(struct ubt_ranks *ranks, uint32_t to, struct buffer *message);
+void send_word(struct ubt_ranks *ranks, uint32_t to, enum message_kind kind);
+/* Handles the messages that have come, and the deadlines. Returns whether anything is moving. */
+bool look_around(struct ubt_ranks *ranks);
+/* For the hub: ends the run on all ranks, with `ending` and `fates` as they are. */
+void announce_end(struct ubt_ranks *ranks);
+
+/* ranks_exchange.c */
+
+/* For the hub, with the lock held. Takes over the message's memory. */
+void take_pieces(struct ubt_ranks *ranks, uint32_t from, struct buffer *message);
+/* Serves peers until `is_over`, which is called with the lock held. */
+void wait_until(struct ubt_ranks *ranks, bool (*is_over)(const struct ubt_ranks *ranks));
+
+/* ranks_hosts.c */
+
+struct host_address {
+    struct ubt_address address, mask;
+    char interface[16];
+};
+
+/* What each rank tells the others first. */
+struct host {
+    char version[16];
+    char name[72];
+    char namespace_name[72]; /* as `ip netns` has it, if it does */
+    char boot_id[40];        /* the same for all ranks on one kernel */
+    uint64_t namespace_inode;
+    cpu_set_t cores;
+    uint32_t address_count;
+    struct host_address addresses[MOST_HOST_ADDRESSES];
+};
+
+void describe_own_host(struct host *host);
+bool share_network_stack(const struct host *a, const struct host *b);
+/* Of the machine that a rank is on, rounded up. */
+uint32_t count_ranks_per_core(const struct host *hosts, uint32_t count, uint32_t rank);
+/* Fills in the names, and `local_rank`. */
+void name_ranks(struct ubt_rank *ranks, const struct host *hosts, uint32_t count,
+                const struct ubt_fabric *plan);
+
+/* ranks_devices.c */
+
+/* All ranks call it, since it makes an exchange. */
+struct ubt_device *open_own_device(struct ubt_ranks *ranks, const struct host *hosts,
+                                   const struct ubt_device_options *options,
+                                   struct ubt_error *error);
+
+#endif
