@@ -6,7 +6,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { BATCH = 64 };
 #define ROUND_NS (10 * NS_PER_MS)
 #define STRAGGLER_NS (200 * NS_PER_MS)
 
@@ -73,10 +72,12 @@ struct side *open_side(struct ubt_device *device, const struct test *test, bool 
                                         .offload = test->offload};
     side->test = *test;
     side->device = device;
+    open_workers(&side->workers, device, test->flows - 1);
     while (side->count < stream_count(test)) {
         size_t i = side->count++;
         side->streams[i] = (struct stream){plan_stream(test, i, is_client), &side->meter, device,
                                            .key = hash_mix(test->key, i), test->mode == UBT_UM};
+        assign_stream(&side->workers, &side->streams[i]);
         if (open_stream(&side->streams[i], options, &side->descriptors[i], error) < 0) {
             suggest_others(device, test, error);
             close_side(side);
@@ -100,8 +101,12 @@ int connect_side(struct side *side, const struct ubt_queue_descriptor *descripto
 
 void close_side(struct side *side)
 {
-    for (size_t i = 0; side && i < side->count; i++)
+    if (!side)
+        return;
+    stop_workers(&side->workers);
+    for (size_t i = 0; i < side->count; i++)
         close_stream(&side->streams[i]);
+    close_workers(&side->workers);
     g_free(side);
 }
 
@@ -160,8 +165,8 @@ static void advance(struct side *side, int64_t real_ns)
 
 static int take_completions(struct side *side, int64_t due_ns, struct ubt_error *error)
 {
-    struct ubt_completion completions[BATCH];
-    int count = ubt_poll(side->device, completions, BATCH, MIN(due_ns, side->polled_ns + ROUND_NS), error);
+    struct ubt_completion completions[COMPLETION_BATCH];
+    int count = ubt_poll(side->device, completions, COMPLETION_BATCH, MIN(due_ns, side->polled_ns + ROUND_NS), error);
     side->polled_ns = ubt_now(side->device);
     for (int i = 0; i < count; i++)
         if (take_completion(&completions[i], side->polled_ns, error) < 0)
@@ -169,31 +174,77 @@ static int take_completions(struct side *side, int64_t due_ns, struct ubt_error 
     return MIN(count, 0);
 }
 
+static int advance_with_workers(struct side *side, int64_t real_ns, struct ubt_error *error)
+{
+    struct workers *workers = &side->workers;
+    if (real_ns < side->next_collection_ns)
+        return 0;
+    side->next_collection_ns = real_ns + WORKERS_ROUND_NS;
+    if (!workers->have_started && start_workers(workers, error) < 0)
+        return -1;
+    lock_workers(workers);
+    int status = collect_from_workers(workers, &side->meter, error);
+    advance(side, real_ns);
+    unlock_workers(workers, side->meter.measuring);
+    return status;
+}
+
+/* Posts on the streams of this thread, and lowers `due_ns` to when it must be called again. */
+static int feed_side(struct side *side, int64_t real_ns, int64_t *due_ns, struct ubt_error *error)
+{
+    if (side->workers.count) {
+        if (advance_with_workers(side, real_ns, error) < 0)
+            return -1;
+        *due_ns = MIN(*due_ns, ubt_now(side->device) + WORKERS_ROUND_NS);
+    } else {
+        advance(side, real_ns);
+    }
+    /* The load goes first, so that posting it is not part of a measured round trip. */
+    for (size_t i = side->count; i--;) {
+        struct stream *stream = &side->streams[i];
+        if (stream->device != side->device)
+            continue;
+        if (feed_stream(stream, error) < 0)
+            return -1;
+        *due_ns = MIN(*due_ns, stream_due_ns(stream));
+    }
+    return 0;
+}
+
 int step(struct side *const *sides, size_t count, int64_t real_ns, struct ubt_error *error)
 {
     int64_t due_ns = INT64_MAX;
-    for (size_t i = 0; i < count; i++) {
-        advance(sides[i], real_ns);
-        /* The load goes first, so that posting it is not part of a measured round trip. */
-        for (size_t k = sides[i]->count; k--;) {
-            if (feed_stream(&sides[i]->streams[k], error) < 0)
-                return -1;
-            due_ns = MIN(due_ns, stream_due_ns(&sides[i]->streams[k]));
-        }
-    }
+    for (size_t i = 0; i < count; i++)
+        if (feed_side(sides[i], real_ns, &due_ns, error) < 0)
+            return -1;
     return take_completions(sides[0], due_ns, error);
+}
+
+bool side_has_all(struct side *side, const uint64_t *posted)
+{
+    bool all = true;
+    lock_workers(&side->workers);
+    for (size_t i = 0; i < side->count; i++)
+        all &= has_all(&side->streams[i], posted[i]);
+    unlock_workers(&side->workers, side->meter.measuring);
+    return all;
+}
+
+int check_side(struct side *side, const uint64_t *posted, struct ubt_error *error)
+{
+    stop_workers(&side->workers);
+    for (size_t i = 0; i < side->count; i++)
+        check_stream(&side->streams[i], posted[i]);
+    return collect_from_workers(&side->workers, &side->meter, error);
 }
 
 int settle_side(struct side *side, const uint64_t *posted, struct ubt_error *error)
 {
     int64_t deadline = ubt_now(side->device) + STRAGGLER_NS;
-    for (size_t i = 0; i < side->count; i++) {
-        while (!has_all(&side->streams[i], posted[i]) && ubt_now(side->device) < deadline)
-            if (take_completions(side, deadline, error) < 0)
-                return -1;
-        check_stream(&side->streams[i], posted[i]);
-    }
-    return 0;
+    while (!side_has_all(side, posted) && ubt_now(side->device) < deadline)
+        if (take_completions(side, deadline, error) < 0)
+            return -1;
+    return check_side(side, posted, error);
 }
 
 static uint64_t rate_of(uint64_t messages, uint64_t size, int64_t ns)
@@ -217,7 +268,9 @@ struct tally tally_of(const struct side *side)
         meter->lost,
         meter->corrupted};
     tally.duplicates = meter->duplicates;
+    tally.retransmitted = side->workers.retransmitted;
     for (size_t i = 0; i < side->count; i++)
-        tally.retransmitted += ubt_queue_retransmitted(side->streams[i].queue);
+        if (side->streams[i].device == side->device)
+            tally.retransmitted += ubt_queue_retransmitted(side->streams[i].queue);
     return tally;
 }

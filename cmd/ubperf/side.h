@@ -2,7 +2,7 @@
 #ifndef UBPERF_SIDE_H
 #define UBPERF_SIDE_H
 
-#include "ubperf/stream.h"
+#include "ubperf/workers.h"
 
 enum phase { WAITING, WARMING, MEASURING, UNLOADING, FINISHED };
 
@@ -17,6 +17,8 @@ struct side {
     int64_t phase_end_ns;        /* by the real clock */
     int64_t start_ns, polled_ns; /* by the device's */
     struct meter meter;
+    struct workers workers; /* for the streams that have another device than the side's */
+    int64_t next_collection_ns; /* from them, by the real clock */
 };
 
 /* Fails if a URMA device says that it cannot run the test. */
@@ -35,9 +37,16 @@ static inline int connecting_seconds(const struct side *side)
     return (int)side->count / 4;
 }
 
-/* One round for the sides that share a device: post, wait briefly, take what completed. */
+/*
+ * One round for the sides that share a device: post, wait briefly, take what completed. The first
+ * starts the threads of a side that has several flows, which run until it is settled or closed.
+ */
 int step(struct side *const *sides, size_t count, int64_t real_ns, struct ubt_error *error);
-/* Waits a little for what is still on its way, and checks it. `posted` is by the peer's streams. */
+/* Whether all that the peer has posted is here. `posted` is by the peer's streams. */
+bool side_has_all(struct side *side, const uint64_t *posted);
+/* At the end: counts what is missing or wrong. */
+int check_side(struct side *side, const uint64_t *posted, struct ubt_error *error);
+/* Waits a little until the side has all, and checks it. */
 int settle_side(struct side *side, const uint64_t *posted, struct ubt_error *error);
 struct tally tally_of(const struct side *side);
 

@@ -5,6 +5,8 @@
 #include "ubperf/pace.h"
 #include "ubperf/test.h"
 
+enum { COMPLETION_BATCH = 64 };
+
 /* What a side's streams add up to. */
 struct meter {
     bool measuring;
@@ -28,7 +30,8 @@ struct stream {
     bool unreliable;
     uint64_t limit; /* on `posted` */
     struct pace pace;
-    uint64_t posted, finished, received;
+    _Atomic uint64_t posted; /* any thread may read it */
+    uint64_t finished, received;
     uint64_t *arrived,
         arrived_until;          /* a bit for each of the latest numbers; NULL if it has none */
     uint64_t confirmed;         /* of a ping-pong's sends, most of which are quiet */
