@@ -69,6 +69,7 @@ static void *work(void *context)
 {
     struct worker *worker = context;
     struct ubt_error error;
+    pthread_setname_np(pthread_self(), "ubperf-flow");
     pthread_mutex_lock(&worker->lock);
     while (!worker->is_stopping && !worker->error.code)
         if (work_once(worker, &error) < 0)
