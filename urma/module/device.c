@@ -213,6 +213,19 @@ static int64_t now(struct ubt_device *base)
     return clock_ns(CLOCK_MONOTONIC);
 }
 
+/* Another context, with its own completion queue. */
+static struct ubt_device *open_sibling(struct ubt_device *base, unsigned most,
+                                       struct ubt_error *error)
+{
+    (void)most;
+    const struct urma_adapter *adapter = (const struct urma_adapter *)base;
+    return ubt_open_urma_device(
+        &(struct ubt_device_options){.device = base->facts.name,
+                                     .eid = address_text(&base->facts.address).text,
+                                     .sleeps = adapter->sleeps},
+        error);
+}
+
 struct ubt_device *ubt_open_urma_device(const struct ubt_device_options *options,
                                         struct ubt_error *error)
 {
@@ -224,6 +237,7 @@ struct ubt_device *ubt_open_urma_device(const struct ubt_device_options *options
                                           .close_queue = close_queue,
                                           .post = post_work,
                                           .post_receive = post_receive,
+                                          .open_sibling = open_sibling,
                                           .largest_work = largest_work,
                                           .bonding = query_bonding};
     struct urma_adapter *adapter = calloc(1, sizeof *adapter);
