@@ -1,0 +1,381 @@
+/* From the verdict to suspects, each with its names and its evidence. */
+#include "base/array.h"
+#include "cluster/verdict.h"
+
+#include <math.h>
+
+/* Sums over some pairs. */
+struct tally {
+    double sent, lost;
+    double retransmitted, rtt_ns, bits_per_second;
+    size_t retransmitted_count, rtt_count, bandwidth_count;
+};
+
+/* A suspect in the making. */
+struct draft {
+    struct ubt_suspect suspect;
+    uint32_t group;
+    struct tally tally;
+    size_t uneven_pairs; /* some of whose flows are clean and some lossy */
+    uint32_t hops;       /* of its example */
+};
+
+struct report {
+    const struct verdict *verdict;
+    struct part_numbers parts;
+    struct draft *drafts;
+    size_t count;
+    uint32_t *draft_of_group;
+    const struct ubt_port **ports; /* by their index in the plan */
+    uint32_t *named_in;            /* for each part, the last draft that has named it, plus 1 */
+};
+
+static void add_to_tally(struct tally *tally, const struct pair *pair)
+{
+    struct timings best = best_timings(pair);
+    tally->sent += pair->first.sent + pair->retries.sent;
+    tally->lost += pair->first.lost + pair->retries.lost;
+    tally->retransmitted += best.retransmitted;
+    tally->retransmitted_count += best.has_retransmissions;
+    tally->rtt_ns += best.rtt_ns;
+    tally->rtt_count += best.rtt_ns > 0;
+    if (best.bit_ns > 0) {
+        tally->bits_per_second += 1e9 / best.bit_ns;
+        tally->bandwidth_count++;
+    }
+}
+
+static double mean(double sum, double count)
+{
+    return count > 0 ? sum / count : NAN;
+}
+
+static struct ubt_pair_figures figures_of(const struct tally *tally)
+{
+    return (struct ubt_pair_figures){
+        .loss = mean(tally->lost, tally->sent),
+        .retransmissions = mean(tally->retransmitted, (double)tally->retransmitted_count),
+        .rtt_ns = mean(tally->rtt_ns, (double)tally->rtt_count),
+        .bits_per_second = mean(tally->bits_per_second, (double)tally->bandwidth_count),
+    };
+}
+
+static void add_evidence(struct draft *draft, const struct pair *pair, struct ubt_bad_pair bad)
+{
+    struct ubt_suspect *suspect = &draft->suspect;
+    if (suspect->bad_pairs++ == 0) {
+        suspect->example = bad;
+        draft->hops = pair->hops;
+    }
+    suspect->symptoms |= bad.symptoms;
+    suspect->retried += pair->attempt > 0;
+    suspect->confirmed += pair->attempt > 0 && pair->lasting;
+    suspect->flows += pair->flows;
+    suspect->bad_flows += pair->bad_flows;
+    draft->uneven_pairs += pair->has_clean_flow && pair->has_lossy_flow;
+    add_to_tally(&draft->tally, pair);
+}
+
+static bool add_name(struct report *report, struct draft *draft, uint32_t part, const char *name)
+{
+    struct ubt_suspect *suspect = &draft->suspect;
+    uint32_t mark = (uint32_t)(draft - report->drafts) + 1;
+    if (report->named_in[part] == mark)
+        return true;
+    report->named_in[part] = mark;
+    if (!PUSH(suspect->nodes, suspect->node_count))
+        return false;
+    suspect->nodes[suspect->node_count - 1] = name;
+    return true;
+}
+
+/* Its machine and its nodes in the plan are then no other suspects than the host itself. */
+static bool add_host(struct report *report, struct draft *draft, uint32_t index)
+{
+    const struct host *host = &report->verdict->cluster->hosts[index];
+    uint32_t mark = (uint32_t)(draft - report->drafts) + 1;
+    if (host->machine != NOTHING)
+        report->named_in[report->parts.machines + host->machine] = mark;
+    for (size_t i = 0; i < host->node_count; i++)
+        report->named_in[report->parts.nodes + host->nodes[i]] = mark;
+    return add_name(report, draft, index, host->name);
+}
+
+static bool add_machine(struct report *report, struct draft *draft, uint32_t part)
+{
+    const struct host *first = &report->verdict->cluster->hosts[part - report->parts.machines];
+    const struct ubt_fabric *plan = report->verdict->cluster->plan;
+    const struct ubt_node *node = plan ? ubt_node_by_name(plan, first->machine_name) : NULL;
+    if (node)
+        report->named_in[report->parts.nodes + node->index] = (uint32_t)(draft - report->drafts) + 1;
+    return add_name(report, draft, part, first->machine_name);
+}
+
+static bool add_part(struct report *report, struct draft *draft, uint32_t part)
+{
+    struct ubt_suspect *suspect = &draft->suspect;
+    if (part < report->parts.machines)
+        return add_host(report, draft, part);
+    if (part < report->parts.nodes)
+        return add_machine(report, draft, part);
+    if (part < report->parts.links)
+        return add_name(report, draft, part,
+                        report->verdict->cluster->plan->nodes[part - report->parts.nodes]->name);
+    if (!PUSH(suspect->links, suspect->link_count))
+        return false;
+    suspect->links[suspect->link_count - 1] = report->ports[part - report->parts.links];
+    return true;
+}
+
+/* If some flows of a pair are clean and others lossy, what all of them cross is not to blame. */
+static bool add_group(struct report *report, struct draft *draft, uint32_t index)
+{
+    const struct groups *groups = &report->verdict->groups;
+    const struct group *group = &groups->items[index];
+    const uint32_t *parts = &groups->parts[group->first_part];
+    double most = INFINITY;
+    if (2 * draft->uneven_pairs > draft->suspect.bad_pairs && group->rows->share > 0.99)
+        for (uint32_t i = 0; i < group->part_count; i++)
+            if (groups->usages[parts[i]].pairs < 0.99 * group->pairs)
+                most = 0.99 * group->pairs;
+    for (uint32_t i = 0; i < group->part_count; i++)
+        if (groups->usages[parts[i]].pairs < most && !add_part(report, draft, parts[i]))
+            return false;
+    return true;
+}
+
+static struct draft *new_draft(struct report *report, enum ubt_suspect_kind kind, uint32_t group)
+{
+    struct draft *draft = PUSH(report->drafts, report->count);
+    if (draft) {
+        draft->suspect.kind = kind;
+        draft->group = group;
+    }
+    return draft;
+}
+
+static struct draft *draft_for(struct report *report, uint32_t group, size_t unexplained)
+{
+    if (group == GROUP_CHANCE && unexplained <= MOST_LONE_PAIRS)
+        return new_draft(report, UBT_SUSPECT_PAIR, group);
+    if (report->draft_of_group[group] != NOTHING)
+        return &report->drafts[report->draft_of_group[group]];
+    report->draft_of_group[group] = (uint32_t)report->count;
+    return new_draft(report, group == GROUP_CHANCE ? UBT_SUSPECT_WIDESPREAD : UBT_SUSPECT_PART,
+                     group);
+}
+
+static bool gather_evidence(struct report *report, struct ubt_suspects *suspects)
+{
+    const struct verdict *verdict = report->verdict;
+    size_t unexplained = 0;
+    for (size_t i = 0; i < verdict->groups.row_count; i++)
+        unexplained += verdict->rows[i].symptoms && verdict->rows[i].group == GROUP_CHANCE;
+    for (size_t i = 0; i < verdict->groups.row_count; i++) {
+        const struct pair *pair = verdict->groups.rows[i].pair;
+        if (!verdict->rows[i].symptoms)
+            continue;
+        struct draft *draft = draft_for(report, verdict->rows[i].group, unexplained);
+        struct ubt_bad_pair *bad = PUSH(suspects->bad.items, suspects->bad.count);
+        if (!draft || !bad)
+            return false;
+        *bad = as_bad_pair(pair, verdict->rows[i].symptoms);
+        add_evidence(draft, pair, *bad);
+    }
+    return true;
+}
+
+static bool name_hosts_of_unexplained_pairs(struct report *report, struct draft *draft)
+{
+    const struct verdict *verdict = report->verdict;
+    for (size_t i = 0; i < verdict->groups.row_count; i++) {
+        const struct pair *pair = verdict->groups.rows[i].pair;
+        if (!verdict->rows[i].symptoms || verdict->rows[i].group != GROUP_CHANCE)
+            continue;
+        if (!add_host(report, draft, pair->from) || !add_host(report, draft, pair->target))
+            return false;
+    }
+    return true;
+}
+
+/* The draft whose group this is, or is a rival of; or NOTHING. */
+static uint32_t draft_with(const struct report *report, uint32_t group)
+{
+    uint32_t blamed = report->verdict->rival_of[group];
+    if (report->draft_of_group[group] != NOTHING || blamed == NOTHING ||
+        blamed < FIRST_GROUP_OF_PARTS)
+        return report->draft_of_group[group];
+    return report->draft_of_group[blamed];
+}
+
+static bool name_suspect(struct report *report, uint32_t index)
+{
+    struct draft *draft = &report->drafts[index];
+    struct ubt_suspect *suspect = &draft->suspect;
+    suspect->alternatives = 1;
+    if (suspect->kind == UBT_SUSPECT_PAIR) {
+        suspect->pairs = 1;
+        return add_host(report, draft, suspect->example.from) &&
+               add_host(report, draft, suspect->example.target);
+    }
+    if (suspect->kind == UBT_SUSPECT_WIDESPREAD) {
+        suspect->pairs = report->verdict->cluster->pair_count;
+        return name_hosts_of_unexplained_pairs(report, draft);
+    }
+    if (!add_group(report, draft, draft->group))
+        return false;
+    for (uint32_t group = FIRST_GROUP_OF_PARTS; group < report->verdict->groups.count; group++)
+        if (group != draft->group && draft_with(report, group) == index &&
+            !add_group(report, draft, group))
+            return false;
+    suspect->alternatives = suspect->node_count + suspect->link_count;
+    return true;
+}
+
+static bool count_pairs_of_parts(struct report *report)
+{
+    const struct groups *groups = &report->verdict->groups;
+    for (size_t first = 0; first < report->count; first += 64) {
+        struct draft *drafts = &report->drafts[first];
+        size_t batch = MIN(report->count - first, 64), counts[64] = {0};
+        uint64_t *marks = calloc(report->parts.count, sizeof *marks);
+        if (!marks)
+            return false;
+        for (size_t i = 0; i < batch; i++)
+            if (drafts[i].suspect.kind == UBT_SUSPECT_PART)
+                marks[groups->parts[groups->items[drafts[i].group].first_part]] |= UINT64_C(1) << i;
+        count_crossing_pairs(report->verdict->paths, marks, counts);
+        for (size_t i = 0; i < batch; i++)
+            drafts[i].suspect.pairs += counts[i];
+        free(marks);
+    }
+    return true;
+}
+
+/* The usual figures are those of good pairs as far apart as the example, or else of all good ones. */
+static bool add_figures(struct report *report)
+{
+    const struct ubt_cluster *cluster = report->verdict->cluster;
+    struct tally *by_hops = calloc(UINT8_MAX + 1, sizeof *by_hops), all = {0};
+    if (!by_hops)
+        return false;
+    for (size_t i = 0; i < cluster->pair_count; i++) {
+        const struct pair *pair = &cluster->pairs[i];
+        if (!pair->at_first) {
+            add_to_tally(&by_hops[MIN(pair->hops, UINT8_MAX)], pair);
+            add_to_tally(&all, pair);
+        }
+    }
+    for (size_t i = 0; i < report->count; i++) {
+        struct draft *draft = &report->drafts[i];
+        const struct tally *peers = &by_hops[MIN(draft->hops, UINT8_MAX)];
+        draft->suspect.actual = figures_of(&draft->tally);
+        draft->suspect.usual = figures_of(peers->rtt_count || peers->bandwidth_count ? peers : &all);
+    }
+    free(by_hops);
+    return true;
+}
+
+static int by_gravity(const void *left, const void *right)
+{
+    const struct ubt_suspect *a = left, *b = right;
+    if (a->kind != b->kind)
+        return COMPARE(a->kind, b->kind);
+    if (ffs((int)a->symptoms) != ffs((int)b->symptoms))
+        return COMPARE(ffs((int)a->symptoms), ffs((int)b->symptoms));
+    if (a->bad_pairs != b->bad_pairs)
+        return COMPARE(b->bad_pairs, a->bad_pairs);
+    if (a->example.from != b->example.from)
+        return COMPARE(a->example.from, b->example.from);
+    return COMPARE(a->example.target, b->example.target);
+}
+
+static void free_suspect(struct ubt_suspect *suspect)
+{
+    free(suspect->nodes);
+    free(suspect->links);
+}
+
+static bool fill_report(struct report *report, struct ubt_suspects *suspects)
+{
+    const struct ubt_fabric *plan = report->verdict->cluster->plan;
+    for (size_t i = 0; i < report->verdict->groups.count; i++)
+        report->draft_of_group[i] = NOTHING;
+    for (const struct ubt_port *port = plan ? ubt_next_port(plan, NULL) : NULL; port;
+         port = ubt_next_port(plan, port))
+        report->ports[ubt_port_index(port)] = port;
+    if (!gather_evidence(report, suspects))
+        return false;
+    for (uint32_t i = 0; i < report->count; i++)
+        if (!name_suspect(report, i))
+            return false;
+    return count_pairs_of_parts(report) && add_figures(report);
+}
+
+static int report_suspects(const struct verdict *verdict, struct ubt_suspects *suspects,
+                           struct ubt_error *error)
+{
+    struct report report = {.verdict = verdict, .parts = number_parts(verdict->cluster)};
+    report.draft_of_group = calloc(verdict->groups.count, sizeof *report.draft_of_group);
+    report.ports = calloc(report.parts.count - report.parts.links + 1, sizeof(struct ubt_port *));
+    report.named_in = calloc(report.parts.count, sizeof *report.named_in);
+    if (report.draft_of_group && report.ports && report.named_in && fill_report(&report, suspects))
+        suspects->items = calloc(report.count + 1, sizeof *suspects->items);
+    for (size_t i = 0; i < report.count; i++) {
+        if (suspects->items)
+            suspects->items[suspects->count++] = report.drafts[i].suspect;
+        else
+            free_suspect(&report.drafts[i].suspect);
+    }
+    free(report.drafts);
+    free(report.draft_of_group);
+    free(report.ports);
+    free(report.named_in);
+    if (!suspects->items)
+        return ubt_fail_memory(error);
+    qsort(suspects->items, suspects->count, sizeof *suspects->items, by_gravity);
+    return 0;
+}
+
+static int list_unplanned(const struct ubt_cluster *cluster, struct ubt_suspects *suspects,
+                          struct ubt_error *error)
+{
+    for (uint32_t i = 0; i < cluster->host_count && cluster->plan; i++) {
+        if (cluster->hosts[i].node_count > 0)
+            continue;
+        if (!PUSH(suspects->unplanned, suspects->unplanned_count))
+            return ubt_fail_memory(error);
+        suspects->unplanned[suspects->unplanned_count - 1] = i;
+    }
+    return 0;
+}
+
+int ubt_find_suspects(struct ubt_cluster *cluster, struct ubt_suspects *suspects,
+                      struct ubt_error *error)
+{
+    *suspects = (struct ubt_suspects){.pairs = cluster->pair_count};
+    if (list_unplanned(cluster, suspects, error) < 0 || judge_pairs(cluster, error) < 0)
+        return -1;
+    size_t bad_at_first = 0;
+    for (size_t i = 0; i < cluster->pair_count; i++)
+        bad_at_first += cluster->pairs[i].at_first != 0;
+    if (bad_at_first == 0)
+        return 0;
+    struct verdict verdict = {.cluster = cluster};
+    int status = reach_verdict(&verdict, error);
+    if (status == 0)
+        status = report_suspects(&verdict, suspects, error);
+    suspects->cleared_pairs = bad_at_first - suspects->bad.count;
+    free_verdict(&verdict);
+    return status;
+}
+
+void ubt_suspects_free(struct ubt_suspects *suspects)
+{
+    for (size_t i = 0; i < suspects->count; i++)
+        free_suspect(&suspects->items[i]);
+    free(suspects->items);
+    free(suspects->bad.items);
+    free(suspects->unplanned);
+    *suspects = (struct ubt_suspects){0};
+}

@@ -1,0 +1,167 @@
+#include "cluster/verdict.h"
+
+#include "cluster/model.h"
+
+#include <math.h>
+
+enum {
+    FEWEST_RETRIES_TO_JUDGE = 8,
+    FEWEST_UNCONFIRMED = 5, /* pairs that make a suspect though no retry lost anything */
+};
+
+/* What became of some bad pairs when they were tried again. */
+struct retries {
+    size_t bad, retried, confirmed;
+    double expected; /* confirmations, if the fault is as the model has it */
+};
+
+static enum row_state state_of(const struct pair *pair, unsigned symptoms)
+{
+    if (!(pair->measured & symptoms))
+        return ROW_UNMEASURED;
+    /* A link that loses one packet in a hundred passes most retries, so any loss is evidence. */
+    unsigned shown = symptoms == LOSS_SYMPTOMS ? pair->at_first : pair->lasting;
+    return shown & symptoms ? ROW_BAD : ROW_GOOD;
+}
+
+static void count_retry(struct retries *retries, const struct pair *pair, unsigned symptoms,
+                        double hazard)
+{
+    retries->bad++;
+    if (pair->attempt == 0)
+        return;
+    double longer = pair->first.sent > 0 ? pair->retries.sent / pair->first.sent : 1;
+    retries->retried++;
+    retries->confirmed += (pair->lasting & symptoms) != 0;
+    retries->expected -= expm1(-hazard * longer);
+}
+
+/* Most retries cleared their pairs, so little can be made of those for which there was no time. */
+static bool is_mostly_noise(const struct groups *groups, unsigned symptoms)
+{
+    struct retries all = {0};
+    for (size_t i = 0; i < groups->row_count; i++)
+        if (groups->rows[i].pair->at_first & symptoms)
+            count_retry(&all, groups->rows[i].pair, symptoms, 0);
+    return symptoms != LOSS_SYMPTOMS && all.retried >= FEWEST_RETRIES_TO_JUDGE &&
+           2 * all.confirmed < all.retried;
+}
+
+/* A busy host drops packets among the others, and none when it is tried alone. */
+static bool is_refuted(const struct retries *retries)
+{
+    return retries->expected >= 3 && 10 * (double)retries->confirmed < retries->expected;
+}
+
+static bool stands(const struct retries *retries, bool is_noise)
+{
+    if (is_noise)
+        return retries->confirmed >= MIN(retries->bad, 2);
+    if (is_refuted(retries))
+        return false;
+    return retries->confirmed > 0 || retries->retried < retries->bad ||
+           retries->bad >= FEWEST_UNCONFIRMED;
+}
+
+/* Slight loss all over: retries confirm few of the pairs, and yet they all belong to it. */
+static bool is_widespread(const struct retries *retries, size_t pair_count)
+{
+    return retries->bad > MOST_LONE_PAIRS && 100 * retries->bad >= pair_count &&
+           retries->confirmed > 0 && !is_refuted(retries);
+}
+
+static uint32_t explaining_group(const struct model *model, uint32_t row)
+{
+    uint32_t group = likeliest_group(model, row);
+    return group == GROUP_EVERYTHING ? GROUP_CHANCE : group;
+}
+
+/* `retries` has room for each group. */
+static void give_verdicts(struct verdict *verdict, struct model *model, unsigned symptoms,
+                          struct retries *retries)
+{
+    const struct groups *groups = &verdict->groups;
+    memset(retries, 0, groups->count * sizeof *retries);
+    for (uint32_t i = 0; i < groups->row_count; i++)
+        if (model->states[i] == ROW_BAD)
+            count_retry(&retries[explaining_group(model, i)], groups->rows[i].pair, symptoms,
+                        model->hazards[i]);
+    bool is_noise = is_mostly_noise(groups, symptoms);
+    const struct retries *rest = &retries[GROUP_CHANCE];
+    bool all_count = !is_noise && is_widespread(rest, verdict->cluster->pair_count);
+
+    for (uint32_t i = 0; i < groups->row_count; i++) {
+        if (model->states[i] != ROW_BAD)
+            continue;
+        const struct pair *pair = groups->rows[i].pair;
+        uint32_t group = explaining_group(model, i);
+        bool is_explained = group != GROUP_CHANCE && stands(&retries[group], is_noise);
+        bool counts = is_explained || (group == GROUP_CHANCE && all_count);
+        if (pair->attempt > 0)
+            counts |= (pair->lasting & symptoms) != 0;
+        else
+            counts |= !is_noise && !is_refuted(&retries[group]);
+        if (counts)
+            verdict->rows[i].symptoms |= (uint8_t)(pair->at_first & symptoms);
+        if (is_explained && verdict->rows[i].group == GROUP_CHANCE) {
+            verdict->rows[i].group = group;
+            model->estimates[group].was_blamed = true;
+        }
+    }
+}
+
+static void explain(struct verdict *verdict, struct model *model, unsigned symptoms,
+                    struct retries *retries)
+{
+    const struct groups *groups = &verdict->groups;
+    bool has_bad_row = false;
+    for (size_t i = 0; i < groups->row_count; i++) {
+        model->states[i] = (uint8_t)state_of(groups->rows[i].pair, symptoms);
+        has_bad_row |= model->states[i] == ROW_BAD;
+    }
+    if (!has_bad_row)
+        return;
+    fit_model(model);
+    for (size_t i = FIRST_GROUP_OF_PARTS; i < groups->count; i++) {
+        uint32_t blamed = model->estimates[i].rival_of;
+        if (blamed != NOTHING && !model->estimates[blamed].was_blamed)
+            verdict->rival_of[i] = blamed;
+    }
+    give_verdicts(verdict, model, symptoms, retries);
+}
+
+int reach_verdict(struct verdict *verdict, struct ubt_error *error)
+{
+    /* Causes before their consequences: loss brings retransmissions, and those cost bandwidth. */
+    static const unsigned order[] = {SYMPTOM_HEAVY_LOSS, LOSS_SYMPTOMS, UBT_SYMPTOM_RETRANSMISSIONS,
+                                     UBT_SYMPTOM_LATENCY, UBT_SYMPTOM_BANDWIDTH};
+    const struct groups *groups = &verdict->groups;
+    verdict->paths = new_paths(verdict->cluster, error);
+    if (!verdict->paths || form_groups(verdict->cluster, verdict->paths, &verdict->groups, error) < 0)
+        return -1;
+    verdict->rows = calloc(groups->row_count + 1, sizeof *verdict->rows);
+    verdict->rival_of = calloc(groups->count, sizeof *verdict->rival_of);
+    if (!verdict->rows || !verdict->rival_of)
+        return ubt_fail_memory(error);
+    for (size_t i = 0; i < groups->count; i++)
+        verdict->rival_of[i] = NOTHING;
+
+    struct retries *retries = calloc(groups->count, sizeof *retries);
+    if (!retries)
+        return ubt_fail_memory(error);
+    struct model model;
+    int status = init_model(&model, groups, error);
+    for (size_t i = 0; i < COUNT_OF(order) && status == 0; i++)
+        explain(verdict, &model, order[i], retries);
+    free_model(&model);
+    free(retries);
+    return status;
+}
+
+void free_verdict(struct verdict *verdict)
+{
+    free_paths(verdict->paths);
+    free_groups(&verdict->groups);
+    free(verdict->rows);
+    free(verdict->rival_of);
+}
