@@ -2,6 +2,7 @@
 #include <ubtools/trace.h>
 
 #include "base/util.h"
+#include "ubperf/baseline.h"
 #include "ubperf/messages.h"
 #include "ubperf/report.h"
 #include "ubperf/run.h"
@@ -133,6 +134,7 @@ static void add_result(struct client *client, const struct side *side, const str
     put_count(result, "elapsed_ns", ours.elapsed_ns);
     put_count(result, "bits_per_second", rate);
     put_real(result, "operations_per_second", round((double)rate / 8 / (double)test->size));
+    put_relative_spread(result, spread_of_side(side));
     put_real(result, "line_rate_percent",
              test->latency ? NAN
                            : 100 * (double)rate / client->line_rate / (1 + test->both_directions));

@@ -2,6 +2,7 @@
 #include <ubtools/parse.h>
 
 #include "base/util.h"
+#include "ubperf/baseline.h"
 #include "ubperf/pattern.h"
 #include "ubperf/side.h"
 #include "ubperf/ubperf.h"
@@ -22,8 +23,8 @@ static const char examples[] =
     "  mpirun -H a,b,c ubperf -S hw --pattern all-reduce -s 1M:1G\n"
     "  ubperf -S run.pcap                      goodput by flow\n"
     "\n"
-    "Exit status: 0 fine, 1 a limit missed, wrong or lost data, or work that failed, 2 could not "
-    "do it.\n";
+    "Exit status: 0 fine, 1 a limit missed, a regression, a suspect, wrong or lost data, or work\n"
+    "that failed, 2 could not do it.\n";
 
 struct test test_of_size(const struct settings *settings, uint64_t size)
 {
@@ -95,6 +96,10 @@ static const char *complete_settings(struct settings *settings, const char *size
         return "--offload is for -S uboe";
     if (settings->percentile > 100)
         return "--percentile is 100 at most";
+    if (!isnan(settings->tolerance_percent) && !settings->baselines->len)
+        return "--tolerance needs --baseline";
+    if (settings->tolerance_percent < 0 || settings->tolerance_percent >= 100)
+        return "--tolerance is a percentage from 0 to below 100";
     if (find_pattern_flaw(settings))
         return find_pattern_flaw(settings);
     for (size_t i = 0; i < settings->size_count; i++) {
@@ -168,6 +173,8 @@ static int run(struct settings *settings, struct ends *ends, const char *target,
         return list_devices(&settings->ends);
     if (settings->pattern && (target || listen))
         return cli_misuse("ubperf", "--pattern takes no TARGET and needs no --listen");
+    if (settings->baselines->len && (listen || datapath == UBT_DATAPATH_NONE))
+        return cli_misuse("ubperf", "--baseline is for a test, not for a listener or a capture");
     if (settings->pattern)
         return run_pattern(settings);
     if (listen && (target || datapath == UBT_DATAPATH_FABRIC || datapath == UBT_DATAPATH_NONE))
@@ -180,6 +187,9 @@ static int run(struct settings *settings, struct ends *ends, const char *target,
         return measure_capture(settings, ends, target);
     if (!target)
         return cli_misuse("ubperf", "expected TARGET");
+    struct ubt_error error;
+    if (read_baseline(settings, &error) < 0)
+        return fail_with(&error);
     if (!open_ends(ends, &settings->ends, target))
         return EXIT_TROUBLE;
     if (ends->source && (ends->to == ends->from || ubt_is_switch(ends->from) ||
@@ -189,7 +199,6 @@ static int run(struct settings *settings, struct ends *ends, const char *target,
                      : "a switch has no memory to test; ubping can probe it");
         return EXIT_TROUBLE;
     }
-    struct ubt_error error;
     if (datapath == UBT_DATAPATH_URMA && fit_to_device(settings, ends->device, &error) < 0)
         return fail_with(&error);
     catch_interrupts();
@@ -199,9 +208,12 @@ static int run(struct settings *settings, struct ends *ends, const char *target,
 int main(int argc, char **argv)
 {
     static const struct ubt_value_name repairs[] = {{false, "selective"}, {true, "go-back-n"}, {0}};
+    g_autoptr(GPtrArray) baselines = g_ptr_array_new();
     struct settings settings = {
         .test = {.transport = UNSET, .mode = UNSET, .flows = 1, .warmup_ns = -1},
         .percentile = 100,
+        .baselines = baselines,
+        .tolerance_percent = NAN,
         .most_memory = 1 << 30,
         .longest_test_ns = 3600 * NS_PER_S};
     struct test *test = &settings.test;
@@ -268,6 +280,12 @@ int main(int argc, char **argv)
          .duration = &settings.longest_rtt_ns, .least = 1},
         {"percentile", 0, "P", "hold only this percentile to --max-latency (100)",
          .real = &settings.percentile},
+        {"baseline", 0, "FILE",
+         "exit with 1 on a regression from this earlier --json; may be repeated",
+         .texts = baselines, .file = CLI_INPUT},
+        {"tolerance", 0, "PERCENT",
+         "a change that is no regression however steady the runs (5; 20 with -S uboe)",
+         .real = &settings.tolerance_percent},
         {0},
     };
     const struct cli_option listener_options[] = {
@@ -306,5 +324,6 @@ int main(int argc, char **argv)
     struct ends ends = {0};
     int status = run(&settings, &ends, operands.count ? operands.values[0] : NULL, listen);
     close_ends(&ends);
+    free_baseline(settings.baseline);
     return finish_stdout(status, EXIT_TROUBLE);
 }

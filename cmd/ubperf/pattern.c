@@ -1,5 +1,10 @@
 #include "ubperf/pattern.h"
 
+#include <ubtools/topology.h>
+
+#include "common/ranks.h"
+#include "ubperf/baseline.h"
+
 const struct ubt_value_name *pattern_names(void)
 {
     static const struct ubt_value_name names[] = {{PATTERN_PAIRS, "pairs"},
@@ -22,11 +27,16 @@ const char *find_pattern_flaw(const struct settings *settings)
     return NULL;
 }
 
-int run_pattern(struct settings *settings)
+/* Only the rank that prints needs the baseline, so the file need not be on the other hosts. */
+static int run_on_ranks(struct settings *settings, struct ubt_ranks *ranks,
+                        const struct ubt_fabric *plan)
 {
-    enum ubt_datapath datapath = ubt_datapath_of(source_name(&settings->ends.source));
-    if (datapath != UBT_DATAPATH_URMA && datapath != UBT_DATAPATH_UDP)
-        return cli_misuse("ubperf", "--pattern is for -S hw and -S uboe, under mpirun or srun");
+    struct ubt_error error;
+    (void)plan;
+    if (ubt_own_rank(ranks) == 0 && read_baseline(settings, &error) < 0)
+        ubt_ranks_fail(ranks, &error);
+    if (ubt_ranks_barrier(ranks, NULL) < 0)
+        return EXIT_TROUBLE;
     switch (settings->pattern) {
     case PATTERN_PAIRS:
     case PATTERN_RING:
@@ -41,4 +51,22 @@ int run_pattern(struct settings *settings)
     }
     complain("this build cannot run --pattern %s", ubt_name_of(pattern_names(), settings->pattern));
     return EXIT_TROUBLE;
+}
+
+int run_pattern(struct settings *settings)
+{
+    struct ubt_error error;
+    struct ubt_fabric *plan = NULL;
+    if (settings->expect) {
+        plan = ubt_topology_load_columns(settings->expect, settings->ends.source.options.columns,
+                                         &error);
+        if (!plan)
+            return fail_with(&error);
+    }
+    int status;
+    struct ubt_ranks *ranks = join_ranks(&settings->ends, plan, &status);
+    if (ranks)
+        status = leave_ranks(ranks, run_on_ranks(settings, ranks, plan));
+    ubt_fabric_free(plan);
+    return status;
 }

@@ -15,7 +15,7 @@ static inline bool is_collective(enum pattern pattern)
 /* Why the options make no sense with the pattern, or without one; or NULL. */
 const char *find_pattern_flaw(const struct settings *settings);
 
-/* Returns the exit status. A device may change the defaults among the settings. */
+/* These return the exit status. A device may change the defaults among the settings. */
 int run_pattern(struct settings *settings);
 
 #endif

@@ -14,6 +14,7 @@ static const struct column interval_columns[] = {{"size", "BYTES"},
                                                  {"rtt_ns.max", "MAX"},
                                                  {0}};
 
+/* New columns go last, for scripts that take those of CSV by position. */
 static const struct column result_columns[] = {{"flow", "FLOW", IF_KNOWN},
                                                {"size", "BYTES"},
                                                {"operations", "OPERATIONS", IF_KNOWN},
@@ -31,17 +32,15 @@ static const struct column result_columns[] = {{"flow", "FLOW", IF_KNOWN},
                                                {"lost", "LOST", IF_ANY},
                                                {"duplicates", "DUPLICATES", IF_ANY},
                                                {"corrupted", "CORRUPTED", IF_ANY},
+{"operations_per_second", "MESSAGES/S", IF_KNOWN},
+{"spread_percent", "SPREAD", HIDDEN},
+BASELINE_COLUMNS,
                                                {0}};
 
 static void begin(struct report *report)
 {
-    const struct settings *settings = report->settings;
     if (!report->begun)
-        begin_document(&report->out,
-                       settings->ends.source.json ? OUTPUT_JSON
-                       : settings->csv            ? OUTPUT_CSV
-                                                  : OUTPUT_TEXT,
-                       is_simulated(report->ends));
+        begin_document(&report->out, format_of(report->settings), is_simulated(report->ends));
     report->begun = true;
 }
 
@@ -232,14 +231,18 @@ static int conclude(struct report *report, const char *failure)
     if (out->format != OUTPUT_TEXT)
         output_end(out);
     judge(report);
+    int status = judge_comparison(out, &report->comparison, !failure && !interrupted());
     if (out->format == OUTPUT_TEXT)
         output_end(out);
     if (failure)
         complain("%s", failure);
     json_object_put(report->results);
+    if (status != EXIT_FINE)
+        return status;
     if (report->at_fault || failure)
         return EXIT_AT_FAULT;
-    bool has_limit = report->settings->least_rate > 0 || report->settings->longest_rtt_ns;
+    const struct settings *settings = report->settings;
+    bool has_limit = settings->least_rate > 0 || settings->longest_rtt_ns || settings->baseline;
     return has_limit && interrupted() ? EXIT_TROUBLE : EXIT_FINE;
 }
 
@@ -262,6 +265,8 @@ int end_results(struct report *report)
 int finish_report(struct report *report, json_object *head, const char *title, const char *failure)
 {
     bool has_intervals = report->begun;
+    report->comparison = compare_with_baseline(report->settings->baseline,
+                                               is_simulated(report->ends), head, report->results);
     print_head(report, head, failure);
     if (report->out.format != OUTPUT_CSV || !has_intervals) {
         output_table(&report->out, "results", title, result_columns);

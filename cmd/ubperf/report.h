@@ -2,7 +2,7 @@
 #ifndef UBPERF_REPORT_H
 #define UBPERF_REPORT_H
 
-#include "ubperf/ubperf.h"
+#include "ubperf/baseline.h"
 
 struct report {
     const struct settings *settings;
@@ -13,6 +13,7 @@ struct report {
     bool streams_results;
     /* Counts of all results so far. */
     size_t count, too_slow, too_late, corrupted, lost, duplicated;
+    struct comparison comparison;
 };
 
 /* Lines that are printed as they come. Times are by the device's clock. */

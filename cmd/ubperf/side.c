@@ -148,6 +148,9 @@ static void begin_phase(struct side *side, uint64_t count, int64_t duration_ns, 
 static void advance(struct side *side, int64_t real_ns)
 {
     const struct test *test = &side->test;
+    if (side->phase == MEASURING)
+        ubt_slices_note(&side->slices, side->meter.latest_ns - side->start_ns,
+                        side->meter.operations);
     if (side->stopping || real_ns >= side->phase_end_ns)
         allow(side, false, 0);
     while (side->phase != FINISHED && is_drained(side, side->phase == UNLOADING)) {
@@ -273,4 +276,19 @@ struct tally tally_of(const struct side *side)
         if (side->streams[i].device == side->device)
             tally.retransmitted += ubt_queue_retransmitted(side->streams[i].queue);
     return tally;
+}
+
+double spread_of_side(const struct side *side)
+{
+    const struct ubt_histogram *rtt = &side->meter.rtt;
+    if (!rtt->spread.count)
+        return NAN;
+    if (side->test.latency)
+        return ubt_percentile_spread((double)ubt_percentile(rtt, 50),
+                                     (double)ubt_percentile(rtt, 90));
+    /* A short simulation completes in bursts, but in the same ones every time. */
+    bool is_short = side->meter.operations < UBT_MOST_SLICES * side->test.depth * side->test.flows;
+    if (is_short && ubt_device_facts(side->device)->simulated)
+        return NAN;
+    return ubt_slices_spread(&side->slices);
 }

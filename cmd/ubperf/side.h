@@ -2,6 +2,8 @@
 #ifndef UBPERF_SIDE_H
 #define UBPERF_SIDE_H
 
+#include <ubtools/variation.h>
+
 #include "ubperf/workers.h"
 
 enum phase { WAITING, WARMING, MEASURING, UNLOADING, FINISHED };
@@ -17,6 +19,7 @@ struct side {
     int64_t phase_end_ns;        /* by the real clock */
     int64_t start_ns, polled_ns; /* by the device's */
     struct meter meter;
+    struct ubt_slices slices; /* of the measurement */
     struct workers workers; /* for the streams that have another device than the side's */
     int64_t next_collection_ns; /* from them, by the real clock */
 };
@@ -49,5 +52,7 @@ int check_side(struct side *side, const uint64_t *posted, struct ubt_error *erro
 /* Waits a little until the side has all, and checks it. */
 int settle_side(struct side *side, const uint64_t *posted, struct ubt_error *error);
 struct tally tally_of(const struct side *side);
+/* How much its rate varied, or in a latency test its round trips, as a share; NAN if unknown. */
+double spread_of_side(const struct side *side);
 
 #endif

@@ -32,6 +32,9 @@ struct settings {
     bool histogram, csv;
     double least_rate, percentile;
     int64_t longest_rtt_ns;
+    GPtrArray *baselines;            /* of files */
+    double tolerance_percent;        /* NAN for the usual one */
+    struct baseline *baseline;       /* read from them where results are printed; may be NULL */
     uint64_t most_memory; /* these two are a listener's */
     int64_t longest_test_ns;
 };
@@ -47,6 +50,13 @@ int run_client(const struct settings *settings, const struct ends *ends);
 int run_server(const struct settings *settings, const struct ends *ends,
                const struct ubt_address *address);
 int measure_capture(struct settings *settings, struct ends *ends, const char *target);
+
+static inline enum output_format format_of(const struct settings *settings)
+{
+    if (settings->ends.source.json)
+        return OUTPUT_JSON;
+    return settings->csv ? OUTPUT_CSV : OUTPUT_TEXT;
+}
 
 static inline uint16_t port_of(const struct settings *settings)
 {
