@@ -1,7 +1,7 @@
 #include "ubperf/stream.h"
 
+#include "base/pattern.h"
 #include "common/ends.h"
-#include "common/pattern.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 #include <ubtools/probe.h>
 
 #include "base/util.h"
-#include "ubping/echo.h"
+#include "ubping/ubping.h"
 
 enum { MOST_ENDPOINTS = 80, USUAL_ECHOES = 4, MOST_IN_NUMBERS = 10, MOST_NAMED = 8 };
 
@@ -32,34 +32,39 @@ static void choose_endpoints(struct matrix *matrix, const struct ubt_fabric *fab
         matrix->nodes[i] = nodes->pdata[i * matrix->endpoints / matrix->count];
 }
 
-static void on_fate(const struct echo *echo, uint64_t number, enum fate fate, int64_t rtt_ns)
+static void on_fate(void *context, uint64_t number, enum ubt_echo_fate fate, int64_t rtt_ns)
 {
     (void)number;
-    if (fate == ANSWERED)
-        count_reply(&((struct matrix *)echo->context)->all, rtt_ns);
+    struct matrix *matrix = context;
+    count_fate(&matrix->all, fate, rtt_ns);
+    count_fate(&matrix->latest, fate, rtt_ns);
 }
 
 static bool ping_pair(const struct settings *settings, struct ubt_device *device,
                       struct matrix *matrix, size_t a, size_t b)
 {
     struct tally *tally = memset(&matrix->latest, 0, sizeof matrix->latest);
-    struct echo echo = {device,  tally, (uint32_t)settings->size, settings->timeout_ns,
-                        on_fate, matrix};
-    struct ubt_address from =
-        ubt_cna_address((uint32_t)ubt_number(&matrix->nodes[a]->values, UBT_CNA));
-    struct ubt_address to =
-        ubt_cna_address((uint32_t)ubt_number(&matrix->nodes[b]->values, UBT_CNA));
-    bool done = echo_open(&echo, &from, &to);
-    while (done &&
-           (echo_is_waiting(&echo) ||
-            (tally->sent < (settings->count ? settings->count : USUAL_ECHOES) && !interrupted())))
-        done = echo_is_waiting(&echo) ? echo_wait(&echo, echo.timeout_ns) : echo_send(&echo);
-    echo_close(&echo);
+    struct ubt_echo_options options = {
+        .local = ubt_cna_address((uint32_t)ubt_number(&matrix->nodes[a]->values, UBT_CNA)),
+        .peer = ubt_cna_address((uint32_t)ubt_number(&matrix->nodes[b]->values, UBT_CNA)),
+        .size = (uint32_t)settings->size,
+        .timeout_ns = settings->timeout_ns,
+        .on_fate = on_fate,
+        .context = matrix};
+    struct ubt_error error;
+    struct ubt_echo *echo = ubt_echo_open(device, &options, &error);
+    bool done = echo;
+    for (; done && tally->sent < (settings->count ? settings->count : USUAL_ECHOES) && !interrupted(); tally->sent++) {
+        done = ubt_echo_send(echo, &error) == 0;
+        while (done && ubt_echo_is_waiting(echo))
+            done = ubt_echo_wait(echo, options.timeout_ns, &error) == 0;
+    }
+    ubt_echo_close(echo);
     matrix->pairs[a][b] = matrix->pairs[b][a] =
         (struct pair){tally->sent, tally->received, ubt_percentile(&tally->rtt, 50)};
     matrix->all.sent += tally->sent;
     matrix->lossy += tally->received < tally->sent;
-    return done || !fail_with(&echo.error);
+    return done || !fail_with(&error);
 }
 
 static void print_cell(const struct matrix *matrix, const struct pair *pair, int width)

@@ -66,14 +66,14 @@ static void count_run(const struct settings *settings, const char *name, const i
                       int sent, struct tally *tally)
 {
     for (int i = 0; i < sent; i++) {
-        enum fate fate = ANSWERED;
+        enum ubt_echo_fate fate = UBT_ECHO_ANSWERED;
         if (rtts_ns[i] < 0)
-            fate = LOST;
+            fate = UBT_ECHO_LOST;
         else if (rtts_ns[i] > settings->timeout_ns)
-            fate = LATE;
-        if (fate == ANSWERED)
+            fate = UBT_ECHO_LATE;
+        if (fate == UBT_ECHO_ANSWERED)
             count_reply(tally, rtts_ns[i]);
-        tally->late += fate == LATE;
+        tally->late += fate == UBT_ECHO_LATE;
         print_fate(settings, name, ++tally->sent, fate, rtts_ns[i]);
     }
 }

@@ -11,6 +11,15 @@ void count_reply(struct tally *tally, int64_t rtt_ns)
     ubt_histogram_add(&tally->rtt, rtt_ns);
 }
 
+void count_fate(struct tally *tally, enum ubt_echo_fate fate, int64_t rtt_ns)
+{
+    if (fate == UBT_ECHO_ANSWERED)
+        count_reply(tally, rtt_ns);
+    tally->corrupted += fate == UBT_ECHO_CORRUPTED;
+    tally->duplicates += fate == UBT_ECHO_DUPLICATE;
+    tally->late += fate == UBT_ECHO_LATE;
+}
+
 bool is_flawless(const struct tally *tally)
 {
     return tally->sent && tally->received == tally->sent && !tally->corrupted;
@@ -27,21 +36,21 @@ void put_tally(json_object *object, const struct tally *tally)
                tally->received > 1 ? llround(tally->steps_ns / (double)(tally->received - 1)) : 0);
 }
 
-void print_fate(const struct settings *settings, const char *name, uint64_t number, enum fate fate,
+void print_fate(const struct settings *settings, const char *name, uint64_t number, enum ubt_echo_fate fate,
                 int64_t rtt_ns)
 {
-    static const char *const remarks[] = {[ANSWERED] = "",
-                                          [CORRUPTED] = " (wrong data)",
-                                          [DUPLICATE] = " (duplicate)",
-                                          [LATE] = " (too late)"};
+    static const char *const remarks[] = {[UBT_ECHO_ANSWERED] = "",
+                                          [UBT_ECHO_CORRUPTED] = " (wrong data)",
+                                          [UBT_ECHO_DUPLICATE] = " (duplicate)",
+                                          [UBT_ECHO_LATE] = " (too late)"};
     char time[32];
     struct ubt_text text = UBT_TEXT(time);
-    if (settings->quiet || settings->ends.source.json || (settings->flood && fate == ANSWERED))
+    if (settings->quiet || settings->ends.source.json || (settings->flood && fate == UBT_ECHO_ANSWERED))
         return;
     ubt_text_duration(&text, rtt_ns);
     if (settings->flood)
         putchar('.');
-    else if (fate == LOST)
+    else if (fate == UBT_ECHO_LOST)
         printf("no reply from %s: seq=%" PRIu64 "\n", name, number);
     else
         printf("reply from %s: seq=%" PRIu64 " time=%s%s\n", name, number, time, remarks[fate]);

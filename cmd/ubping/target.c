@@ -4,7 +4,7 @@
 
 #include "base/names.h"
 #include "base/util.h"
-#include "ubping/echo.h"
+#include "ubping/ubping.h"
 
 #include <inttypes.h>
 
@@ -19,9 +19,10 @@ struct run {
     int64_t next_ns, end_ns; /* by the real clock */
 };
 
-static void on_fate(const struct echo *echo, uint64_t number, enum fate fate, int64_t rtt_ns)
+static void on_fate(void *context, uint64_t number, enum ubt_echo_fate fate, int64_t rtt_ns)
 {
-    const struct run *run = echo->context;
+    const struct run *run = context;
+    count_fate(run->tally, fate, rtt_ns);
     print_fate(run->settings, run->name, number, fate, rtt_ns);
 }
 
@@ -38,28 +39,30 @@ static void plan_next(struct run *run, int64_t now)
     run->next_ns = !gap ? now + FLOOD_GAP_NS : MAX(run->next_ns + gap, now + gap / 2);
 }
 
-static bool run_echo(struct run *run, struct echo *echo)
+static bool run_echo(struct run *run, struct ubt_echo *echo, struct ubt_error *error)
 {
     bool simulated = run->ends->source;
     for (int64_t now;
-         now = clock_ns(CLOCK_MONOTONIC), has_more(run, now) || echo_is_waiting(echo);) {
+         now = clock_ns(CLOCK_MONOTONIC), has_more(run, now) || ubt_echo_is_waiting(echo);) {
         bool is_due =
-            now >= run->next_ns || (!run->settings->interval_ns && !echo_is_waiting(echo));
-        if (has_more(run, now) && is_due && echo_has_room(echo)) {
+            now >= run->next_ns || (!run->settings->interval_ns && !ubt_echo_is_waiting(echo));
+        if (has_more(run, now) && is_due && ubt_echo_has_room(echo)) {
             plan_next(run, now);
-            if (!echo_send(echo))
+            if (ubt_echo_send(echo, error) < 0)
                 return false;
+            run->tally->sent++;
         }
-        int64_t wait = has_more(run, now) && echo_has_room(echo)
+        int64_t wait = has_more(run, now) && ubt_echo_has_room(echo)
                            ? MIN(MAX(MIN(run->next_ns, run->end_ns) - now, 0), LONGEST_WAIT_NS)
                            : LONGEST_WAIT_NS;
         /* A simulated clock leaps to the reply, and keeps up with the real one in between. */
-        if (simulated && !echo_is_waiting(echo))
+        if (simulated && !ubt_echo_is_waiting(echo))
             pause_for(wait);
         do {
-            if (!echo_wait(echo, simulated && echo_is_waiting(echo) ? echo->timeout_ns : wait))
+            bool leaps = simulated && ubt_echo_is_waiting(echo);
+            if (ubt_echo_wait(echo, leaps ? run->settings->timeout_ns : wait, error) < 0)
                 return false;
-        } while (simulated && echo_is_waiting(echo));
+        } while (simulated && ubt_echo_is_waiting(echo));
     }
     return true;
 }
@@ -71,11 +74,12 @@ static bool run_probes(struct run *run, const struct ubt_path *path, struct ubt_
         int64_t rtt = -1;
         if (path && ubt_probe_path(run->ends->source, path->ports, path->hops, &rtt, 1, error) < 0)
             return false;
-        enum fate fate = rtt < 0 ? LOST : rtt > run->settings->timeout_ns ? LATE : ANSWERED;
-        if (fate == ANSWERED)
-            count_reply(run->tally, rtt);
-        run->tally->late += fate == LATE;
-        print_fate(run->settings, run->name, ++run->tally->sent, fate, rtt);
+        enum ubt_echo_fate fate = UBT_ECHO_ANSWERED;
+        if (rtt < 0)
+            fate = UBT_ECHO_LOST;
+        else if (rtt > run->settings->timeout_ns)
+            fate = UBT_ECHO_LATE;
+        on_fate(run, ++run->tally->sent, fate, rtt);
         int64_t now = clock_ns(CLOCK_MONOTONIC);
         plan_next(run, now);
         if (has_more(run, now) && (run->settings->interval_ns || !path))
@@ -116,12 +120,18 @@ int ping_target(const struct settings *settings, const struct ends *ends)
     g_autofree char *name = printable(ends->to_name);
     g_autofree char *from = printable(ends->from_name);
     struct run run = {settings, ends, tally, name};
-    struct echo echo = {ends->device,         tally,   (uint32_t)settings->size,
-                        settings->timeout_ns, on_fate, &run};
+    struct ubt_echo_options options = {.local = ends->local,
+                                       .peer = ends->peer,
+                                       .size = (uint32_t)settings->size,
+                                       .timeout_ns = settings->timeout_ns,
+                                       .on_fate = on_fate,
+                                       .context = &run};
+    struct ubt_error error;
     bool by_probes =
         ends->source && (!ends->to || (ubt_is_switch(ends->to) && ends->to != ends->from));
     bool json = settings->ends.source.json;
-    bool done = by_probes || echo_open(&echo, &ends->local, &ends->peer);
+    struct ubt_echo *echo = by_probes ? NULL : ubt_echo_open(ends->device, &options, &error);
+    bool done = by_probes || echo;
     if (done && !json && by_probes)
         printf("UBPING %s from %s: management queries, whose times include the node's answering\n",
                name, from);
@@ -133,19 +143,20 @@ int ping_target(const struct settings *settings, const struct ends *ends)
         printf("It answers at its main primary EID, %s\n", address_text(&ends->peer).text);
     run.next_ns = clock_ns(CLOCK_MONOTONIC);
     run.end_ns = settings->deadline_ns ? run.next_ns + settings->deadline_ns : INT64_MAX;
-    done = done && (by_probes ? probe_target(&run, &echo.error) : run_echo(&run, &echo));
-    echo_close(&echo);
+    done = done && (by_probes ? probe_target(&run, &error) : run_echo(&run, echo, &error));
+    bool has_failed_work = echo && ubt_echo_has_failed(echo);
+    ubt_echo_close(echo);
     if (tally->sent && !json && !settings->quiet)
         putchar('\n');
     if (tally->sent)
         print_summary(settings, ends, tally, by_probes ? "probe" : "echo",
-                      done ? NULL : echo.error.message);
+                      done ? NULL : error.message);
     if (!done)
-        fail_with(&echo.error);
+        fail_with(&error);
     if (tally->sent && !tally->received && !tally->late && !tally->corrupted &&
-        (done || echo.has_failed_work))
+        (done || has_failed_work))
         explain_silence(ends);
-    return !done && !echo.has_failed_work ? EXIT_TROUBLE
-           : done && is_flawless(tally)   ? EXIT_FINE
-                                          : EXIT_AT_FAULT;
+    if (!done && !has_failed_work)
+        return EXIT_TROUBLE;
+    return done && is_flawless(tally) ? EXIT_FINE : EXIT_AT_FAULT;
 }

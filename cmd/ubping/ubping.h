@@ -2,6 +2,8 @@
 #ifndef UBPING_H
 #define UBPING_H
 
+#include <ubtools/echo.h>
+
 #include "common/ends.h"
 
 struct settings {
@@ -10,8 +12,6 @@ struct settings {
     int64_t interval_ns, timeout_ns, deadline_ns;
     bool quiet, flood;
 };
-
-enum fate { AWAITED, ANSWERED, CORRUPTED, DUPLICATE, LATE, LOST };
 
 /* Starts as all zero. */
 struct tally {
@@ -22,10 +22,11 @@ struct tally {
 };
 
 void count_reply(struct tally *tally, int64_t rtt_ns);
+void count_fate(struct tally *tally, enum ubt_echo_fate fate, int64_t rtt_ns);
 bool is_flawless(const struct tally *tally);
 void put_tally(json_object *object, const struct tally *tally);
 /* The line for one packet, unless the settings ask for none. */
-void print_fate(const struct settings *settings, const char *name, uint64_t number, enum fate fate,
+void print_fate(const struct settings *settings, const char *name, uint64_t number, enum ubt_echo_fate fate,
                 int64_t rtt_ns);
 /* `method` says what made the round trips, and `failure` may be NULL. */
 void print_summary(const struct settings *settings, const struct ends *ends,

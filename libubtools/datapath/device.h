@@ -25,6 +25,9 @@ struct device_ops {
     uint32_t (*largest_work)(const struct ubt_device *device, enum ubt_op op,
                              enum ubt_transport transport);
     void (*bonding)(const struct ubt_queue *queue, struct ubt_bonding *bonding);
+    /* Gives a connected UBT_DATAGRAM queue other ends, or another flow. */
+    void (*redirect)(struct ubt_queue *queue, const struct ubt_address *local,
+                     const struct ubt_address *peer, uint32_t flow);
 };
 
 /* These two are the first members of each kind's own. */

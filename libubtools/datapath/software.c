@@ -195,6 +195,13 @@ static int connect_queue(struct ubt_queue *base, const struct ubt_queue_descript
     return 0;
 }
 
+static void redirect(struct ubt_queue *base, const struct ubt_address *local,
+                     const struct ubt_address *peer, uint32_t flow)
+{
+    channel_reroute(own_queue(base)->channel,
+                    &(struct route){.local = *local, .peer = *peer, .flow = flow});
+}
+
 static void close_queue(struct ubt_queue *base)
 {
     struct software_queue *queue = own_queue(base);
@@ -291,7 +298,8 @@ static struct ubt_device *new_device(struct wire *wire, bool answers_echo, struc
                                           .post = post,
                                           .post_receive = add_receive,
                                           .retransmitted = retransmitted,
- .open_sibling = open_sibling};
+                                          .redirect = redirect,
+                                          .open_sibling = open_sibling};
     if (!wire)
         return NULL;
     struct software_device *device = calloc(1, sizeof *device);

@@ -194,6 +194,11 @@ struct channel *channel_new(struct endpoint *endpoint, const struct channel_opti
     return endpoint->channels = channel;
 }
 
+void channel_reroute(struct channel *channel, const struct route *route)
+{
+    channel->options.route = *route;
+}
+
 void fail_channel(struct channel *channel, unsigned outcome)
 {
     channel->failed = true;

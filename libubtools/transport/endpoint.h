@@ -110,6 +110,8 @@ static inline uint32_t first_psn_of(uint32_t tpn)
 }
 
 struct channel *channel_new(struct endpoint *endpoint, const struct channel_options *options);
+/* For a channel of datagrams, which shares no state with its peer. */
+void channel_reroute(struct channel *channel, const struct route *route);
 /* Open work ends as flushed. */
 void channel_abort(struct channel *channel);
 /* Open work is dropped. */

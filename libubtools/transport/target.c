@@ -293,16 +293,26 @@ void write_response(struct channel *channel, struct draft *draft)
     target->count -= draft->last;
 }
 
+/* A reply's flow follows from its request's, so that one who varies the flow tries all ways back. */
+static uint32_t flow_of_reply(const struct endpoint *endpoint, const struct ubt_packet *packet)
+{
+    if (endpoint->wire->native)
+        return (uint32_t)FIELD_IN(packet, nth24, lbf);
+    return ubt_get32(packet->headers.udp, UBT_udp_srcport) - endpoint->wire->port;
+}
+
 /* Never longer than the request, and never to another responder, so it cannot be used to flood. */
 static void echo(struct endpoint *endpoint, const struct ubt_packet *packet)
 {
     const uint8_t *immetah = header_in(packet, UBT_HDR_immetah);
     uint32_t asker = ubt_get32(packet->headers.tah, UBT_btah_ini_rc_id);
     bool compact = packet->carrier == UBT_CARRIER_CTP;
+    struct route back = {.local = packet->destination,
+                         .peer = packet->source,
+                         .flow = flow_of_reply(endpoint, packet)};
     struct draft draft;
     if (!immetah || asker == UBT_ECHO_JETTY || packet->payload_length > UBT_LARGEST_ECHO ||
-        !begin_packet(endpoint, &(struct route){packet->destination, packet->source},
-                      compact ? UBT_CTP : UBT_UTP, &draft))
+        !begin_packet(endpoint, &back, compact ? UBT_CTP : UBT_UTP, &draft))
         return;
     uint8_t *btah = ubt_build_header(&draft.builder, UBT_HDR_btah);
     ubt_set(btah, UBT_btah_ta_opcode, UBT_TA_SEND_IMMEDIATE);

@@ -1,7 +1,7 @@
 /* Data that can be checked where it arrives. Each key gives other bytes, and none repeats a word.
  */
-#ifndef UBTOOLS_CMD_PATTERN_H
-#define UBTOOLS_CMD_PATTERN_H
+#ifndef UBTOOLS_BASE_PATTERN_H
+#define UBTOOLS_BASE_PATTERN_H
 
 #include "base/random.h"
 #include "base/util.h"
