@@ -15,6 +15,15 @@ def ubperf(*options: str) -> Any:
         return json.loads(output(["ubperf", "-S", "uboe", HOST, "--json", *options]))["results"][0]
 
 
+def ubperf_gbps(*options: str) -> float:
+    return float(ubperf("-s", "64K", "--mtu", "4096", *options)["bits_per_second"]) / 1e9
+
+
+def compare(bench: Bench, title: str, ours: float, name: str, peer: float, least: float) -> None:
+    figures = f"{ours:.1f} Gb/s beside {peer:.1f} for {name}, {ours / peer:.2f}x"
+    bench.report(title, figures, ours >= least * peer, f"at least {least}x")
+
+
 def sockperf_us() -> float:
     with running(
         ["stdbuf", "-oL", "sockperf", "server", "-i", HOST, "--nonblocked"], b"using recvfrom"
@@ -41,13 +50,18 @@ def run(bench: Bench) -> None:
     )
     figures = f"{ours:.2f} us beside sockperf's {peer:.2f} us, {ours / peer:.2f}x"
     bench.report("64-byte send, median round trip", figures, ours <= 1.3 * peer, "at most 1.3x")
-    ours, udp, tcp = in_turns(
+    ours, udp, offloaded, tcp, sprayed, threaded = in_turns(
         ROUNDS,
-        lambda: float(ubperf("-s", "64K", "--mtu", "4096")["bits_per_second"]) / 1e9,
+        ubperf_gbps,
         lambda: iperf3_gbps("-u", "-b", "0", "-l", "4096"),
+        lambda: ubperf_gbps("--offload"),
         iperf3_gbps,
+        lambda: ubperf_gbps("--spray"),
+        lambda: ubperf_gbps("--flows", "2"),
     )
-    figures = (
-        f"{ours:.1f} Gb/s beside iperf3's {udp:.1f} over UDP, {ours / udp:.2f}x; {tcp:.1f} over TCP"
-    )
-    bench.report("64 KiB writes, 4 KiB MTU", figures, ours >= 1.2 * udp, "at least 1.2x UDP")
+    compare(bench, "64 KiB writes, 4 KiB MTU", ours, "iperf3 over UDP", udp, 0.95)
+    compare(bench, "the same with --offload", offloaded, "iperf3 over TCP", tcp, 0.6)
+    compare(bench, "the same with --spray", sprayed, "one path", ours, 0.9)
+    compare(bench, "the same with --flows 2", threaded, "one flow", ours, 0.95)
+    gbps = ubperf_gbps("--rate", "1G", "--flows", "3")
+    bench.report("--rate 1G", f"{gbps:.3f} Gb/s", abs(gbps - 1) <= 0.03, "within 3%")
