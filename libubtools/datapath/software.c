@@ -15,6 +15,7 @@ struct software_device {
     struct ubt_device base;
     struct wire *wire;
     struct endpoint *endpoint;
+    struct endpoint_options options; /* which siblings inherit */
     struct buffer completions;
     size_t taken;
 };
@@ -280,14 +281,20 @@ static struct wire *open_wire(const struct ubt_device_options *options, struct u
                  options->name);
         return NULL;
     }
-    return open_udp_wire(local, options->toward, options->port, options->sleeps, error);
+    struct wire *wire =
+        open_udp_wire(local, options->toward, options->port, options->sleeps, error);
+    if (wire && options->answers_echo && lend_udp_port(wire, error) < 0) {
+        wire->close(wire);
+        return NULL;
+    }
+    return wire;
 }
 
 static struct ubt_device *open_sibling(struct ubt_device *base, unsigned most,
                                        struct ubt_error *error);
 
 /* Takes over the wire, which is NULL if it could not be opened. */
-static struct ubt_device *new_device(struct wire *wire, bool answers_echo, struct ubt_error *error)
+static struct ubt_device *new_device(struct wire *wire, struct endpoint_options options, struct ubt_error *error)
 {
     static const struct device_ops ops = {.close = close_device,
                                           .now = now,
@@ -303,9 +310,9 @@ static struct ubt_device *new_device(struct wire *wire, bool answers_echo, struc
     if (!wire)
         return NULL;
     struct software_device *device = calloc(1, sizeof *device);
-    struct endpoint *endpoint = endpoint_new(
-        wire, &(struct endpoint_options){
-                  .on_ending = on_ending, .context = device, .answers_echo = answers_echo});
+    options.on_ending = on_ending;
+    options.context = device;
+    struct endpoint *endpoint = endpoint_new(wire, &options);
     if (!device || !endpoint) {
         endpoint_free(endpoint);
         free(device);
@@ -314,6 +321,7 @@ static struct ubt_device *new_device(struct wire *wire, bool answers_echo, struc
     }
     device->wire = wire;
     device->endpoint = endpoint;
+    device->options = options;
     device->base.ops = &ops;
     device->base.facts = (struct ubt_device_facts){
         .name = "UBoE",
@@ -336,12 +344,15 @@ static struct ubt_device *open_sibling(struct ubt_device *base, unsigned most,
         ubt_fail(error, UBT_ERR_UNSUPPORTED, "soft-ub has one clock, and so one thread");
         return NULL;
     }
-    return new_device(open_udp_sibling(own(base)->wire, MIN(most, MOST_SIBLINGS), error), false,
-                      error);
+    return new_device(open_udp_sibling(own(base)->wire, MIN(most, MOST_SIBLINGS), error),
+                      own(base)->options, error);
 }
 
 struct ubt_device *open_software_device(const struct ubt_device_options *options,
                                         struct ubt_error *error)
 {
-    return new_device(open_wire(options, error), options->answers_echo, error);
+    struct endpoint_options endpoint_options = {.answers_echo = options->answers_echo,
+                                                .challenges_peers = options->challenges_peers,
+                                                .packet_memory = options->packet_memory};
+    return new_device(open_wire(options, error), endpoint_options, error);
 }

@@ -19,6 +19,9 @@ struct endpoint *endpoint_new(struct wire *wire, const struct endpoint_options *
     }
     endpoint->wire = wire;
     endpoint->options = *options;
+    size_t buffers = options->packet_memory / sizeof(struct outgoing);
+    endpoint->most_buffers =
+        options->packet_memory ? MIN(MAX(buffers, LEAST_BUFFERS), MOST_BUFFERS) : MOST_BUFFERS;
     endpoint->decoding = (struct ubt_decode_options){
         .optional = UBT_OPTIONAL_BOTH, .cetph = UBT_CETPH_LDCP, .udp_port = wire->port};
     return endpoint;
@@ -59,7 +62,7 @@ uint32_t endpoint_random_id(struct endpoint *endpoint)
     uint32_t number = endpoint_random(endpoint);
     if (endpoint->wire->native)
         return number;
-    return number - number % MOST_SIBLINGS + endpoint->wire->sibling;
+    return number - number % PORT_PLACES + endpoint->wire->place;
 }
 
 struct outgoing *take_buffer(struct endpoint *endpoint)
@@ -152,7 +155,7 @@ bool add_jetty(struct endpoint *endpoint, struct jetty *jetty)
     if (!id)
         id = FIRST_FREE_JETTY + endpoint_random_id(endpoint) % (JETTY_IDS / 2);
     while (!jetty->id && is_taken(endpoint, id))
-        id += MOST_SIBLINGS;
+        id += PORT_PLACES;
     if (id >= JETTY_IDS || is_taken(endpoint, id))
         return false;
     jetty->id = id;
@@ -241,16 +244,18 @@ INLINES_ALL static bool send_next(struct channel *channel)
     enum ubt_transport transport = channel->options.transport;
     bool responding = !channel->initiator.sending && has_response(channel);
     struct draft draft;
-    if (!(responding || has_request(channel)) ||
+    if (!(responding || has_request(channel)) || !has_credit(channel) ||
         (transport == UBT_RTP ? !sender_has_room(channel)
                               : !responding && endpoint->wire->is_full) ||
         !begin_packet(endpoint, &channel->options.route, transport, &draft))
         return false;
     (responding ? write_response : write_request)(channel, &draft);
-    if (transport == UBT_RTP)
+    if (transport == UBT_RTP) {
         send_reliably(channel, &draft);
-    else
+    } else {
         send_packet_once(endpoint, &draft);
+        channel->challenge.credit -= draft.packet->length;
+    }
     if (channel->initiator.early_status)
         take_early_status(channel);
     return !channel->failed;
@@ -271,12 +276,13 @@ static int64_t serve_channel(struct channel *channel)
         sent++;
     if (channel->receiver.ack_ns <= now)
         send_acknowledgement(channel);
+    int64_t challenge_ns = challenge_peer(channel);
     bool awaits = channel->initiator.awaited || channel->sender.oldest != channel->sender.next;
     channel->progress_ns = awaits ? MIN(channel->progress_ns, now) : NEVER;
     const int64_t times[] = {channel->receiver.ack_ns, channel->sender.timeout_ns,
                              awaits ? channel->progress_ns + patience : NEVER,
                              channel->target.count ? channel->target.due_ns : NEVER,
-                             channel->initiator.paused_until};
+                             channel->initiator.paused_until, challenge_ns};
     int64_t due = sent == BURST ? now : NEVER;
     for (size_t i = 0; i < COUNT_OF(times); i++)
         due = times[i] > now ? MIN(due, times[i]) : due;
@@ -290,6 +296,11 @@ int64_t endpoint_transmit(struct endpoint *endpoint)
     for (struct channel *channel = endpoint->channels; channel; channel = channel->next) {
         int64_t own = channel->failed ? NEVER : serve_channel(channel);
         due = MIN(due, own);
+        /* Datagrams have no window, so only this keeps their buffers within the limit. */
+        if (endpoint->in_use >= endpoint->most_buffers) {
+            endpoint->wire->flush(endpoint->wire);
+            reclaim(endpoint);
+        }
     }
     endpoint->wire->flush(endpoint->wire);
     reclaim(endpoint);
@@ -375,6 +386,8 @@ static void take_frame(void *context, const struct ubt_frame *frame, int64_t now
         !packet->headers.tph ||
         (packet->carrier != UBT_CARRIER_RTP && !(packet->headers.tah && packet->has_payload)))
         return;
+    if (packet->carrier == UBT_CARRIER_UTP && take_challenge(endpoint, packet))
+        return;
     struct channel *channel =
         packet->carrier == UBT_CARRIER_UTP ? NULL : channel_for(endpoint, packet);
     if (!channel && packet->carrier != UBT_CARRIER_RTP)
@@ -382,6 +395,7 @@ static void take_frame(void *context, const struct ubt_frame *frame, int64_t now
     if (!channel || channel->failed)
         return;
     channel->heard_ns = endpoint->now;
+    earn_credit(channel, packet->length);
     if (packet->carrier == UBT_CARRIER_CTP) {
         deliver(channel, packet);
     } else if (packet->role == UBT_ROLE_DATA) {

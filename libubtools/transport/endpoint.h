@@ -28,6 +28,9 @@ struct endpoint_options {
     bool answers_echo;
     /* A peer may open a channel unannounced: both TPNs alike, starting at first_psn_of(). */
     bool accepts_channels;
+    /* As in struct ubt_device_options. */
+    bool challenges_peers;
+    size_t packet_memory;
 };
 
 /* Takes over the wire, even if it fails. */

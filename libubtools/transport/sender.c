@@ -44,7 +44,8 @@ bool sender_has_room(struct channel *channel)
     sender->window = MIN(sender->window, largest_window(channel));
     sender->is_limited = sender->in_flight >= sender->window;
     return !sender->is_limited && !sender->lost_count && sender->next - sender->oldest < WINDOW &&
-           channel->endpoint->in_use < MOST_FOR_DATA;
+           (channel->endpoint->in_use < channel->endpoint->most_buffers ||
+            sender->next - sender->oldest < RESERVED_BUFFERS);
 }
 
 static void transmit(struct channel *channel, struct slot *slot)
@@ -53,6 +54,7 @@ static void transmit(struct channel *channel, struct slot *slot)
     slot->sent_ns = endpoint->now;
     slot->order = ++channel->sender.orders;
     channel->sender.in_flight++;
+    channel->challenge.credit -= slot->packet->length;
     endpoint->wire->send(endpoint->wire, slot->packet);
     if (channel->sender.timeout_ns == NEVER)
         start_timer(channel);
@@ -124,7 +126,8 @@ void resend_lost(struct channel *channel)
     if (sender->timeout_ns <= channel->endpoint->now)
         time_out(channel);
     for (uint32_t psn = sender->oldest;
-         sender->lost_count && (psn == sender->oldest || sender->in_flight < sender->window);
+         sender->lost_count && has_credit(channel) &&
+         (psn == sender->oldest || sender->in_flight < sender->window);
          psn++) {
         struct slot *slot = slot_of(sender, psn);
         if (!slot->lost)

@@ -13,9 +13,10 @@ enum {
     SEGMENT_BYTES = 65536,
     MERGED_ACKS = 32,
     RNR_TIMER = 6, /* 2 us times 2 to this power */
-    /* Buffers of an endpoint in all, by what may still take one. */
-    MOST_FOR_HOLDING = 8192,
-    MOST_FOR_DATA = 16384,
+    /* Of an endpoint in all. Packets that came out of order may take half. */
+    MOST_BUFFERS = 16384,
+    LEAST_BUFFERS = 16,
+    RESERVED_BUFFERS = 4, /* for each channel beyond that, so that none starves */
 };
 
 /* Values of BTAH's EE bits, and of a failed response's RSPINFO. */
@@ -33,7 +34,7 @@ struct endpoint {
     struct segment *segments;
     size_t accepted;
     struct outgoing *idle, *spent; /* the spent ones are idle after the next flush */
-    size_t in_use;
+    size_t in_use, most_buffers;
     struct ubt_decode_options decoding;
     struct ubt_packet packet;
 };
@@ -122,6 +123,13 @@ struct target {
     uint16_t refused_tassn;
 };
 
+struct challenge {
+    int64_t credit, grant; /* bytes that may still be sent, and what the latest answer gave */
+    uint64_t number;       /* that the peer is to send back; 0 if none is open */
+    int64_t since_ns, due_ns;
+    uint16_t tassn;
+};
+
 struct channel {
     struct endpoint *endpoint;
     struct channel *next;
@@ -133,6 +141,7 @@ struct channel {
     struct receiver receiver;
     struct initiator initiator;
     struct target target;
+    struct challenge challenge;
 };
 
 /* A packet in the making. */
@@ -183,6 +192,18 @@ bool has_response(const struct channel *channel);
 void write_response(struct channel *channel, struct draft *draft);
 void take_request(struct channel *channel, const struct ubt_packet *packet);
 void take_datagram(struct endpoint *endpoint, const struct ubt_packet *packet);
+
+/* challenge.c */
+void earn_credit(struct channel *channel, uint32_t bytes);
+/* Asks for more credit if that is due. Returns when it is to be called again at the latest. */
+int64_t challenge_peer(struct channel *channel);
+/* False if the packet is neither a challenge nor an answer. */
+bool take_challenge(struct endpoint *endpoint, const struct ubt_packet *packet);
+
+static inline bool has_credit(const struct channel *channel)
+{
+    return !channel->endpoint->options.challenges_peers || channel->challenge.credit > 0;
+}
 
 static inline bool is_datagram(const struct channel *channel)
 {

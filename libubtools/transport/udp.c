@@ -6,6 +6,7 @@
 #include "base/sockets.h"
 #include "base/util.h"
 #include "transport/ip_id.h"
+#include "transport/port_lending.h"
 #include "transport/udp_port.h"
 
 #include <errno.h>
@@ -47,6 +48,8 @@ struct udp_wire {
     struct udp_wire *parent; /* of a sibling, which has a socket of its group */
     struct port_group group;
     uint64_t siblings; /* a bit for each that is open */
+    struct port_lender *lender;
+    struct port_loan loan;
     unsigned offloading_queues;
 
     struct sending_socket senders[2 * FLOW_PORTS]; /* the second half is for offload */
@@ -358,12 +361,30 @@ static void close_wire(struct wire *base)
     for (size_t i = 1; i < COUNT_OF(wire->senders); i++)
         if (wire->senders[i].fd >= 0)
             close(wire->senders[i].fd);
+    stop_lending(wire->lender);
     close_port_group(&wire->group);
     if (wire->parent)
-        wire->parent->siblings &= ~(UINT64_C(1) << base->sibling);
-    else if (base->fd >= 0)
+        wire->parent->siblings &= ~(UINT64_C(1) << base->place);
+    if (base->fd >= 0 && (!wire->parent || wire->loan.place))
         close(base->fd);
+    end_loan(&wire->loan);
     free(base);
+}
+
+int lend_udp_port(struct wire *base, struct ubt_error *error)
+{
+    struct udp_wire *wire = own(base);
+    if (wire->loan.place)
+        return 0;
+    wire->lender = start_lending(base->fd, &base->address, base->port, error);
+    return wire->lender ? 0 : -1;
+}
+
+static int borrow_socket(struct udp_wire *wire, struct ubt_error *error)
+{
+    wire->base.fd = borrow_port(&wire->loan, &wire->base.address, wire->base.port, error);
+    wire->base.place = wire->loan.place;
+    return wire->base.fd < 0 ? -1 : 0;
 }
 
 /* On loopback the usual address is the listener's, and any other will do. */
@@ -384,11 +405,10 @@ static int take_address(struct udp_wire *wire, const struct ubt_address *toward,
                                             (struct udp_socket_options){.receives = true})) < 0) {
         if (errno == EADDRINUSE && any_loopback && ++local->bytes[3])
             continue;
+        if (errno == EADDRINUSE && toward)
+            return borrow_socket(wire, error);
         if (errno == EADDRINUSE)
-            return ubt_fail(error, UBT_ERR_INVALID,
-                            "UDP port %u of %s is in use, and has only one owner; give another "
-                            "address or port",
-                            wire->base.port, address_text(local).text);
+            return fail_port_in_use(local, wire->base.port, error);
         return errno == EADDRNOTAVAIL
                    ? ubt_fail(error, UBT_ERR_INVALID, "%s is no address of this host",
                               address_text(local).text)
@@ -479,28 +499,42 @@ struct wire *open_udp_wire(struct ubt_address local, const struct ubt_address *t
     return complete_wire(wire);
 }
 
-struct wire *open_udp_sibling(struct wire *base, unsigned most, struct ubt_error *error)
+static int take_group_socket(struct udp_wire *wire, struct udp_wire *parent, unsigned most,
+                             struct ubt_error *error)
 {
-    struct udp_wire *parent = own(base);
     struct port_group *group = &parent->group;
-    if (!group->count && open_port_group(group, base->fd, &base->address, base->port, most) < 0) {
-        ubt_fail_errno(error, "cannot receive in several threads");
-        return NULL;
-    }
+    if (!group->count)
+        begin_port_group(group, parent->base.fd);
+    if (group->count < most &&
+        resize_port_group(group, &wire->base.address, wire->base.port, most) < 0)
+        return ubt_fail_errno(error, "cannot receive in several threads");
     unsigned place = 1;
     while (place < group->count && parent->siblings >> place & 1)
         place++;
-    if (place == group->count) {
-        ubt_fail(error, UBT_ERR_LIMIT, "all %u sockets of the port are in use", group->count);
-        return NULL;
-    }
+    if (place == group->count)
+        return ubt_fail(error, UBT_ERR_LIMIT, "all %u sockets of the port are in use", place);
+    wire->base.place = place;
+    wire->base.fd = group->fds[place];
+    return 0;
+}
+
+struct wire *open_udp_sibling(struct wire *base, unsigned most, struct ubt_error *error)
+{
+    struct udp_wire *parent = own(base);
     struct udp_wire *wire = new_wire(base->address, base->port, parent->sleeps, error);
     if (!wire)
         return NULL;
-    parent->siblings |= UINT64_C(1) << place;
+    int status = parent->lender || parent->loan.place
+                     ? borrow_socket(wire, error)
+                     : take_group_socket(wire, parent, most, error);
+    if (status == 0 && wire->base.place >= MOST_SIBLINGS)
+        status = ubt_fail(error, UBT_ERR_LIMIT, "the port's other sockets are kept for clients");
+    if (status < 0) {
+        close_wire(&wire->base);
+        return NULL;
+    }
+    parent->siblings |= UINT64_C(1) << wire->base.place;
     wire->parent = parent;
-    wire->base.sibling = place;
-    wire->base.fd = group->fds[place];
     return complete_wire(wire);
 }
 

@@ -4,6 +4,7 @@
 #include "base/util.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <linux/filter.h>
 #include <netinet/udp.h>
 #include <unistd.h>
@@ -36,7 +37,7 @@ int open_udp_socket(const struct ubt_address *local, uint16_t *port,
         set_socket_option(fd, SOL_SOCKET, SO_RCVBUF, options.receives ? SOCKET_BUFFER_BYTES : 0) &&
         set_socket_option(fd, SOL_SOCKET, SO_SNDBUF, SOCKET_BUFFER_BYTES) &&
         setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) == 0 &&
-        (!options.shares_by || set_socket_option(fd, SOL_SOCKET, options.shares_by, 1)) &&
+        set_socket_option(fd, SOL_SOCKET, SO_REUSEPORT, options.joins_group) &&
         bind(fd, &address.any, sizeof address) == 0 &&
         getsockname(fd, &address.any, &(socklen_t){sizeof address}) == 0) {
         *port = port_of_socket(&address);
@@ -67,7 +68,7 @@ static bool steer_by_destination(int fd, unsigned count)
         BPF_STMT(BPF_ALU | BPF_AND | BPF_K, JETTY_MASK),
         BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, FIRST_FREE_JETTY, 0, 3),
         /* Either number ends in the place. */
-        BPF_STMT(BPF_ALU | BPF_AND | BPF_K, MOST_SIBLINGS - 1),
+        BPF_STMT(BPF_ALU | BPF_AND | BPF_K, PORT_PLACES - 1),
         BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, count, 1, 0),
         BPF_STMT(BPF_RET | BPF_A, 0),
         BPF_STMT(BPF_RET | BPF_K, 0),
@@ -76,58 +77,91 @@ static bool steer_by_destination(int fd, unsigned count)
     return setsockopt(fd, SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF, &program, sizeof program) == 0;
 }
 
-static bool allow_same_address(const struct port_group *group, bool allowed)
-{
-    bool done = true;
-    for (unsigned i = 0; i < group->count; i++)
-        done &= set_socket_option(group->fds[i], SOL_SOCKET, SO_REUSEADDR, allowed);
-    return done;
-}
-
 /*
- * Any process of the same user could join a group. But the kernel asks the socket that was bound
- * last, so one that does not share goes in front. It is connected to an unused port of our own, and
- * so receives nothing.
+ * The kernel keeps other users out of a group, but any process of the same user could join. It asks
+ * the socket that was bound last, so one that does not share goes in front. That one is tied to an
+ * interface that does not exist, and so receives nothing. Before Linux 5.7 only root can do this.
  */
-static bool add_guard(struct port_group *group, const struct ubt_address *local, uint16_t port)
+static void add_guard(struct port_group *group, const struct ubt_address *local, uint16_t port)
 {
-    union socket_address nowhere = socket_address_of(local, port == 1 ? 2 : 1);
-    if (allow_same_address(group, true))
-        group->guard_fd =
-            open_udp_socket(local, &port, (struct udp_socket_options){.shares_by = SO_REUSEADDR});
-    bool guards = group->guard_fd >= 0 &&
-                  connect(group->guard_fd, &nowhere.any, sizeof nowhere) == 0 &&
-                  set_socket_option(group->guard_fd, SOL_SOCKET, SO_REUSEADDR, 0);
-    return allow_same_address(group, false) && guards;
+    union socket_address address = socket_address_of(local, port);
+    int fd = socket(address.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return;
+    if (set_socket_option(fd, SOL_SOCKET, SO_BINDTOIFINDEX, INT_MAX) &&
+        set_socket_option(fd, SOL_SOCKET, SO_REUSEPORT, 1) &&
+        bind(fd, &address.any, sizeof address) == 0 &&
+        set_socket_option(fd, SOL_SOCKET, SO_REUSEPORT, 0))
+        group->guard_fd = fd;
+    else
+        close(fd);
 }
 
-int open_port_group(struct port_group *group, int first, const struct ubt_address *local,
-                    uint16_t port, unsigned count)
+static void remove_guard(struct port_group *group)
+{
+    if (group->guard_fd >= 0)
+        close(group->guard_fd);
+    group->guard_fd = -1;
+}
+
+static bool grow_group(struct port_group *group, const struct ubt_address *local, uint16_t port,
+                       unsigned count)
+{
+    struct udp_socket_options options = {.receives = true, .joins_group = true};
+    if (!set_socket_option(group->fds[0], SOL_SOCKET, SO_REUSEPORT, 1))
+        return false;
+    while (group->count < count) {
+        int fd = open_udp_socket(local, &port, options);
+        if (fd < 0)
+            return false;
+        group->fds[group->count++] = fd;
+        if (!steer_by_destination(group->fds[0], group->count))
+            return false;
+    }
+    return true;
+}
+
+/* The program stays with the first socket, for when the group grows again. */
+static void shrink_group(struct port_group *group, unsigned count)
+{
+    steer_by_destination(group->fds[0], count);
+    while (group->count > count)
+        close(group->fds[--group->count]);
+    if (count == 1) {
+        set_socket_option(group->fds[0], SOL_SOCKET, SO_REUSEPORT, 0);
+        remove_guard(group);
+    }
+}
+
+void begin_port_group(struct port_group *group, int first)
 {
     *group = (struct port_group){.count = 1, .fds = {first}, .guard_fd = -1};
-    bool works = set_socket_option(first, SOL_SOCKET, SO_REUSEPORT, 1);
-    while (works && group->count < count) {
-        int fd = open_udp_socket(
-            local, &port, (struct udp_socket_options){.receives = true, .shares_by = SO_REUSEPORT});
-        if (fd >= 0)
-            group->fds[group->count++] = fd;
-        /* The program can be set only once there is a group, so as soon as it has two. */
-        works = fd >= 0 && (group->count > 2 || steer_by_destination(first, count));
-    }
-    if (works && add_guard(group, local, port))
+}
+
+int resize_port_group(struct port_group *group, const struct ubt_address *local, uint16_t port,
+                      unsigned count)
+{
+    unsigned former = group->count;
+    if (count < former)
+        shrink_group(group, count);
+    if (count <= former)
         return 0;
+    remove_guard(group);
+    bool has_grown = grow_group(group, local, port, count);
     int reason = errno;
-    close_port_group(group);
-    set_socket_option(first, SOL_SOCKET, SO_REUSEPORT, 0);
+    if (!has_grown)
+        shrink_group(group, former);
+    if (group->count > 1)
+        add_guard(group, local, port);
     errno = reason;
-    return -1;
+    return has_grown ? 0 : -1;
 }
 
 void close_port_group(struct port_group *group)
 {
-    for (unsigned i = 1; i < group->count; i++)
-        close(group->fds[i]);
-    if (group->count && group->guard_fd >= 0)
-        close(group->guard_fd);
+    if (group->count)
+        remove_guard(group);
+    while (group->count > 1)
+        close(group->fds[--group->count]);
     group->count = 0;
 }

@@ -8,7 +8,8 @@
 
 enum { LEAST_MTU = 1024, USUAL_MTU = 4096, LARGEST_MTU = 8192, PACKET_BYTES = LARGEST_MTU + 192 };
 enum { FIRST_FREE_JETTY = 1024, JETTY_IDS = 1 << 20 };
-enum { MOST_SIBLINGS = 64 }; /* wires on one UDP port, the first included */
+/* Wires on one UDP port, and the half of them that further threads may take. */
+enum { PORT_PLACES = 128, MOST_SIBLINGS = PORT_PLACES / 2 };
 
 static inline bool is_mtu(uint32_t bytes)
 {
@@ -53,8 +54,8 @@ struct wire {
     uint16_t port; /* UDP */
     struct ubt_address address;
     struct ubt_error error; /* once it has failed */
-    /* Among siblings it gets the packets whose TPN or jetty is this, modulo MOST_SIBLINGS. */
-    uint32_t sibling;
+    /* Of its port's packets it gets those whose TPN or jetty is this, modulo PORT_PLACES. */
+    uint32_t place;
     struct ip_id_table *ip_ids; /* while packets may come with IPv4 IDs that offload counted up */
 
     int64_t ack_delay_ns;
@@ -65,9 +66,14 @@ struct wire {
     uint32_t least_window, window_bytes;
 };
 
-/* `local` may have no family, and then follows from `toward`. */
+/*
+ * `local` may have no family, and then follows from `toward`. With `toward`, a port that this user's
+ * listener owns is borrowed from it.
+ */
 struct wire *open_udp_wire(struct ubt_address local, const struct ubt_address *toward,
                            uint16_t port, bool sleeps, struct ubt_error *error);
+/* Lets this user's clients borrow the port, if the wire owns it. Call it before any sibling opens. */
+int lend_udp_port(struct wire *wire, struct ubt_error *error);
 /* Another wire on a UDP wire's port, of `most` in all. Close it before that one, in its thread. */
 struct wire *open_udp_sibling(struct wire *wire, unsigned most, struct ubt_error *error);
 /* A UDP wire takes packets that were sent with offload until each begin has had its end. */

@@ -55,6 +55,13 @@ struct ubt_device_options {
      * names a physical device, the bonding device's member on the responder's chip is opened.
      */
     const struct ubt_address *echo_target;
+    /*
+     * For a software endpoint that serves strangers. A queue then sends no more bytes than it has
+     * received, unless its peer keeps returning random numbers that it gets on the data path, as
+     * software endpoints do. Work that waits 4 seconds for that fails with UBT_ACK_TIMEOUT.
+     */
+    bool challenges_peers;
+    size_t packet_memory; /* bytes of packets that it, and each sibling, may keep; 0 for 130 MiB */
 };
 
 struct ubt_device;
@@ -85,6 +92,9 @@ void ubt_module_path(const char *name, char *path, size_t size);
 /*
  * Opens a device: binds a UDP port, attaches to soft-ub, or creates a context in liburma. It keeps
  * no pointer of the options but `fabric`. The caller closes it with ubt_device_close().
+ *
+ * A UDP port has one owner. An owner that `answers_echo` starts a thread, which lets devices of the
+ * same user that have `toward` use the port too. Only the owner gets pings.
  *
  * On hardware it fails with UBT_ERR_NOT_FOUND if there is no device at all, and with
  * UBT_ERR_INVALID unless the options choose exactly one.
