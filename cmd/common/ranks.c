@@ -65,6 +65,8 @@ struct ubt_ranks *join_ranks(const struct end_settings *settings, const struct u
         return NULL;
     /* UCX, which many MPIs use, would write its warnings into the report. */
     setenv("UCX_LOG_FILE", "stderr", false);
+    /* Ranks sleep between their calls to MPI. Yielding in each call too makes exchanges slow. */
+    setenv("OMPI_MCA_mpi_yield_when_idle", "0", false);
     catch_launchers_signals();
     struct ubt_error error;
     struct ubt_ranks *ranks = ubt_ranks_join(&options, &error);

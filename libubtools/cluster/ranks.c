@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <sys/random.h>
+#include <unistd.h>
 
 #define USUAL_SILENCE_NS (10 * NS_PER_S)
 #define USUAL_PATIENCE_NS (120 * NS_PER_S)
@@ -22,7 +23,6 @@ static int learn_names(struct ubt_ranks *ranks, struct host *hosts, const struct
     describe_own_host(&own);
     if (ubt_ranks_all_gather(ranks, &own, hosts, sizeof own, error) < 0)
         return -1;
-    ranks->ranks_per_core = count_ranks_per_core(hosts, ranks->count, ranks->own);
     struct ubt_rank *named = calloc(ranks->count, sizeof *named);
     if (!named)
         return ubt_fail_memory(error);
@@ -30,6 +30,7 @@ static int learn_names(struct ubt_ranks *ranks, struct host *hosts, const struct
     pthread_mutex_lock(&ranks->lock);
     free(ranks->all);
     ranks->all = named;
+    ranks->ranks_per_core = count_ranks_per_core(hosts, ranks->count, ranks->own);
     for (uint32_t rank = ranks->count - 1; rank > HUB; rank--)
         if (!share_network_stack(&hosts[rank], &hosts[HUB]))
             ranks->deputy = rank;
@@ -38,6 +39,25 @@ static int learn_names(struct ubt_ranks *ranks, struct host *hosts, const struct
         return ubt_fail(error, UBT_ERR_UNSUPPORTED, "it has ubtools %s, and %s has %.15s",
                         own.version, named[HUB].name, hosts[HUB].version);
     return 0;
+}
+
+static int find_hub(struct ubt_ranks *ranks, const struct host *hosts, struct ubt_error *error)
+{
+    struct hub_contact own;
+    memset(&own, 0, sizeof own);
+    if (ranks->own == HUB) {
+        own.address = choose_hub_address(hosts, ranks->count);
+        if (own.address.family)
+            open_hub_socket(ranks, &own);
+    }
+    struct hub_contact *all = calloc(ranks->count, sizeof *all);
+    if (!all)
+        return ubt_fail_memory(error);
+    int status = ubt_ranks_all_gather(ranks, &own, all, sizeof own, error);
+    if (status == 0 && ranks->own != HUB)
+        open_member_socket(ranks, &all[HUB]);
+    free(all);
+    return status;
 }
 
 static int learn_devices(struct ubt_ranks *ranks, struct opened *all, struct ubt_error *error)
@@ -68,6 +88,8 @@ static int meet(struct ubt_ranks *ranks, const struct ubt_ranks_options *options
     struct opened *opened = calloc(ranks->count, sizeof *opened);
     int status = hosts && opened ? learn_names(ranks, hosts, options->plan, error)
                                  : ubt_fail_memory(error);
+    if (status == 0)
+        status = find_hub(ranks, hosts, error);
     if (status == 0) {
         ranks->device = open_own_device(ranks, hosts, &options->device, error);
         status = ranks->device ? learn_devices(ranks, opened, error) : -1;
@@ -88,6 +110,18 @@ static bool number_ranks(struct ubt_ranks *ranks)
     return ranks->all && ranks->fates;
 }
 
+static int start_watching(struct ubt_ranks *ranks, struct member *members, struct ubt_error *error)
+{
+    pthread_mutex_lock(&ranks->lock);
+    ranks->has_watcher = pthread_create(&ranks->watcher, NULL, run_watcher, ranks) == 0;
+    ranks->members = ranks->has_watcher ? members : NULL;
+    pthread_mutex_unlock(&ranks->lock);
+    if (ranks->has_watcher)
+        return 0;
+    free(members);
+    return ubt_fail(error, UBT_ERR_LIMIT, "no thread can be started");
+}
+
 struct ubt_ranks *ubt_ranks_join(const struct ubt_ranks_options *options, struct ubt_error *error)
 {
     struct ubt_ranks *ranks = calloc(1, sizeof *ranks);
@@ -98,7 +132,9 @@ struct ubt_ranks *ubt_ranks_join(const struct ubt_ranks_options *options, struct
     ranks->silence_ns = options->silence_ns ? options->silence_ns : USUAL_SILENCE_NS;
     ranks->patience_ns = USUAL_PATIENCE_NS;
     ranks->is_signalled = options->is_signalled;
+    ranks->udp = -1;
     pthread_mutex_init(&ranks->lock, NULL);
+    pthread_cond_init(&ranks->courier_wakes, NULL);
 
     struct ubt_error cause = {0};
     bool has_started = start_mpi(ranks, &cause) == 0;
@@ -106,12 +142,9 @@ struct ubt_ranks *ubt_ranks_join(const struct ubt_ranks_options *options, struct
     if (!number_ranks(ranks) || (has_started && !members)) {
         free(members);
         ubt_fail_memory(error);
-        return NULL; /* the watcher still has the ranks, so they stay */
+        return NULL; /* the courier still has the ranks, so they stay */
     }
-    if (has_started) {
-        pthread_mutex_lock(&ranks->lock);
-        ranks->members = members;
-        pthread_mutex_unlock(&ranks->lock);
+    if (has_started && start_watching(ranks, members, &cause) == 0) {
         if (meet(ranks, options, &cause) < 0)
             ubt_ranks_fail(ranks, &cause);
     } else {
@@ -132,6 +165,9 @@ int ubt_ranks_leave(struct ubt_ranks *ranks, int status)
         return status;
     for (uint32_t rank = 0; ranks->members && rank < ranks->count; rank++)
         free(ranks->members[rank].pieces.data);
+    if (ranks->udp >= 0)
+        close(ranks->udp);
+    pthread_cond_destroy(&ranks->courier_wakes);
     pthread_mutex_destroy(&ranks->lock);
     free(ranks->delivery.data);
     free(ranks->members);

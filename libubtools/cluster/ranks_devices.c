@@ -12,6 +12,8 @@
 
 enum { MOST_DEVICES = 64, NAME_SIZE = 96 };
 
+static const struct ubt_address loopback = {.bytes = {127, 0, 0, 1}, .family = UBT_IPV4};
+
 struct device_names {
     char names[MOST_DEVICES][NAME_SIZE];
     uint32_t count;
@@ -126,13 +128,16 @@ static void route_by_name(const struct host *peer, struct ubt_address *source)
 }
 
 /*
- * The hub's address, towards which the others then choose theirs: the one on the network that most
- * hosts share. Among equals, the one by which the hub reaches another host's name, else the first.
+ * It is the one on the network that most hosts share. Among equals it is the one by which the hub
+ * reaches another host's name, and else the first.
  */
-static struct ubt_address choose_hub_address(const struct host *hosts, uint32_t count,
-                                             const struct host *peer)
+struct ubt_address choose_hub_address(const struct host *hosts, uint32_t count)
 {
-    const struct host *hub = &hosts[HUB];
+    const struct host *hub = &hosts[HUB], *peer = hub;
+    while (peer < hosts + count && share_network_stack(peer, hub))
+        peer++;
+    if (peer == hosts + count)
+        return loopback;
     struct ubt_address best = {0};
     int most = -1, equals = 0;
     for (uint32_t i = 0; i < hub->address_count; i++) {
@@ -185,47 +190,27 @@ static int choose_on_interface(const struct host *host, const struct device_name
 }
 
 /* Leaves `address` without a family if all ranks are on one host, and so can use loopback. */
-static int choose_by_route(struct ubt_ranks *ranks, const struct host *hosts,
+static int choose_by_route(const struct ubt_ranks *ranks, const struct host *hosts,
                            struct ubt_address *address, struct ubt_error *error)
 {
     const struct host *own = &hosts[ranks->own];
-    if (!ranks->hub_address.family)
+    const struct ubt_address *hub = &ranks->hub_contact.address;
+    if (!hub->family)
+        return ubt_fail(error, UBT_ERR_NOT_FOUND, "%s has no address that reaches the other hosts",
+                        ranks->all[HUB].name);
+    if (ubt_address_equal(hub, &loopback))
         return 0;
-    *address = ranks->hub_address;
-    if (!share_network_stack(own, &hosts[HUB]) &&
-        ask_route(NULL, &ranks->hub_address, address, error) < 0)
+    *address = *hub;
+    if (!share_network_stack(own, &hosts[HUB]) && ask_route(NULL, hub, address, error) < 0)
         return -1;
     *address = take_turn(own, *address, ranks->all[ranks->own].local_rank);
     return 0;
 }
 
-/* All ranks do this whatever their options, which an MPMD launch may make differ. */
-static int agree_on_hub_address(struct ubt_ranks *ranks, const struct host *hosts, bool is_wanted,
-                                struct ubt_error *error)
-{
-    const struct host *peer = hosts;
-    while (peer < hosts + ranks->count && share_network_stack(peer, &hosts[HUB]))
-        peer++;
-    if (peer == hosts + ranks->count)
-        return 0;
-    struct ubt_address own = {0};
-    if (ranks->own == HUB && is_wanted && !(own = choose_hub_address(hosts, ranks->count, peer)).family)
-        return ubt_fail(error, UBT_ERR_NOT_FOUND, "it has no address that reaches %s",
-                        ranks->all[peer - hosts].name);
-    struct ubt_address *all = calloc(ranks->count, sizeof *all);
-    int status = all ? ubt_ranks_all_gather(ranks, &own, all, sizeof own, error)
-                     : ubt_fail_memory(error);
-    if (status == 0)
-        ranks->hub_address = all[HUB];
-    free(all);
-    return status;
-}
-
-struct ubt_device *open_own_device(struct ubt_ranks *ranks, const struct host *hosts,
+struct ubt_device *open_own_device(const struct ubt_ranks *ranks, const struct host *hosts,
                                    const struct ubt_device_options *options,
                                    struct ubt_error *error)
 {
-    static const struct ubt_address loopback = {.bytes = {127, 0, 0, 1}, .family = UBT_IPV4};
     uint32_t local_rank = ranks->all[ranks->own].local_rank;
     struct ubt_device_options chosen = *options;
     struct device_names names = {0};
@@ -233,11 +218,8 @@ struct ubt_device *open_own_device(struct ubt_ranks *ranks, const struct host *h
     chosen.sleeps |= ranks->ranks_per_core > 1;
     chosen.toward = &loopback;
 
-    enum ubt_datapath datapath = ubt_datapath_of(options->name);
-    if (agree_on_hub_address(ranks, hosts, datapath == UBT_DATAPATH_UDP && !names.count, error) < 0)
-        return NULL;
     char source[NAME_SIZE];
-    if (datapath == UBT_DATAPATH_URMA) {
+    if (ubt_datapath_of(options->name) == UBT_DATAPATH_URMA) {
         struct ubt_address eid;
         bool eid_decides = options->eid && ubt_parse_address(options->eid, &eid);
         if (!names.count && !eid_decides && list_urma_devices(ranks, &names, error) < 0)

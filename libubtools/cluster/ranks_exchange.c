@@ -3,10 +3,6 @@
 
 #include <unistd.h>
 
-/* A waiting rank looks again after an eighth of the time that it has waited, within these. */
-#define SHORTEST_PAUSE_NS (100 * NS_PER_US)
-#define LONGEST_PAUSE_NS (10 * NS_PER_MS)
-
 enum exchange_kind { BARRIER, ALL_GATHER, GATHER, ALL_TO_ALL, SEND_RECEIVE };
 
 struct exchange_head {
@@ -122,24 +118,17 @@ static void pause_for(struct ubt_ranks *ranks, int64_t pause_ns)
 
 void wait_until(struct ubt_ranks *ranks, bool (*is_over)(const struct ubt_ranks *ranks))
 {
-    /* The more ranks share a core, the less often each may wake. The hub holds up all of them. */
-    int64_t shortest = SHORTEST_PAUSE_NS * (ranks->own == HUB ? 1 : MAX(ranks->ranks_per_core, 1));
-    int64_t longest = ranks->own == HUB ? LONGEST_PAUSE_NS / 10 : LONGEST_PAUSE_NS;
-    int64_t began = clock_ns(CLOCK_MONOTONIC);
-    for (;;) {
-        pthread_mutex_lock(&ranks->lock);
-        look_around(ranks);
-        bool may_go = is_over(ranks);
-        bool is_moving = ranks->ops->is_busy(ranks->mpi) && !ranks->has_ended;
+    pthread_mutex_lock(&ranks->lock);
+    ranks->waiting_since = clock_ns(CLOCK_MONOTONIC);
+    pthread_cond_signal(&ranks->courier_wakes);
+    while (!is_over(ranks)) {
+        int64_t pause = pause_after(ranks, clock_ns(CLOCK_MONOTONIC) - ranks->waiting_since);
         pthread_mutex_unlock(&ranks->lock);
-        if (may_go)
-            return;
-        int64_t now = clock_ns(CLOCK_MONOTONIC);
-        int64_t pause = MIN(MAX((now - began) / 8, shortest), longest);
-        int64_t next = now + (is_moving ? MIN(pause, LONGEST_PAUSE_NS / 10) : pause);
-        for (; now < next; now = clock_ns(CLOCK_MONOTONIC))
-            pause_for(ranks, next - now);
+        pause_for(ranks, pause);
+        pthread_mutex_lock(&ranks->lock);
     }
+    ranks->waiting_since = 0;
+    pthread_mutex_unlock(&ranks->lock);
 }
 
 static struct buffer begin_exchange(enum exchange_kind kind, size_t size)
@@ -150,11 +139,9 @@ static struct buffer begin_exchange(enum exchange_kind kind, size_t size)
     return message;
 }
 
-/* The hub stays until its deliveries are out, since they move only while it calls MPI. */
 static bool is_delivered(const struct ubt_ranks *ranks)
 {
-    return ranks->has_ended ||
-           (ranks->delivery.size && (ranks->own != HUB || !ranks->ops->is_busy(ranks->mpi)));
+    return ranks->has_ended || ranks->delivery.size;
 }
 
 /* Stores the pieces of the `count` senders from `first` on. */

@@ -1,18 +1,17 @@
 /*
- * Starting and ending MPI. Both wait for all ranks without a deadline, so the watcher thread does
+ * Starting and ending MPI. Both wait for all ranks without a deadline, so the courier does
  * them, and the caller waits for that only so long.
  */
 #include <ubtools/parse.h>
 
-#include "base/on_demand.h"
 #include "cluster/ranks_state.h"
 
+#include <dlfcn.h>
 #include <limits.h>
 #include <unistd.h>
 
 enum {
-    IDLE_LOOK_US = 40000, /* between the watcher's looks */
-    BUSY_LOOK_US = 2000,
+    LONGEST_PAUSE_US = 20000,
     START_SILENCES = 6,       /* MPI may take this many times the silence to start */
     OUTPUT_GRACE_US = 200000, /* for the launcher to pass on a report, before it is told to abort */
 };
@@ -79,32 +78,12 @@ static const struct mpi_ops *load_module(struct ubt_error *error)
     return ops;
 }
 
-static void *watch(void *context)
-{
-    struct ubt_ranks *ranks = context;
-    struct mpi *mpi = ranks->ops->start(&ranks->place, &ranks->start_error);
-    ranks->mpi = mpi;
-    ranks->stage = mpi ? STAGE_RUNNING : STAGE_DONE;
-    while (ranks->stage == STAGE_RUNNING) {
-        pthread_mutex_lock(&ranks->lock);
-        bool is_busy = ranks->members && look_around(ranks);
-        pthread_mutex_unlock(&ranks->lock);
-        usleep(is_busy ? BUSY_LOOK_US : IDLE_LOOK_US);
-    }
-    if (ranks->stage == STAGE_ABORTING)
-        ranks->ops->abort(ranks->abort_status);
-    else if (ranks->stage == STAGE_FINISHING)
-        ranks->ops->finish(mpi);
-    ranks->stage = STAGE_DONE;
-    return NULL;
-}
-
 /* Returns false if the stage lasts beyond the limit, or if it `heeds_signals` and one comes. */
 static bool wait_out_stage(const struct ubt_ranks *ranks, enum stage stage, int64_t limit_ns,
                            bool heeds_signals)
 {
     int64_t began = clock_ns(CLOCK_MONOTONIC);
-    for (useconds_t pause = 1000; ranks->stage == stage; pause = MIN(2 * pause, IDLE_LOOK_US)) {
+    for (useconds_t pause = 1000; ranks->stage == stage; pause = MIN(2 * pause, LONGEST_PAUSE_US)) {
         if (clock_ns(CLOCK_MONOTONIC) - began > limit_ns ||
             (heeds_signals && ranks->is_signalled && ranks->is_signalled()))
             return false;
@@ -143,9 +122,9 @@ int start_mpi(struct ubt_ranks *ranks, struct ubt_error *error)
         return ubt_fail(error, UBT_ERR_LIMIT, "there are more than %d ranks", UBT_MOST_RANKS);
     if (!(ranks->ops = load_module(error)))
         return -1;
-    if (pthread_create(&ranks->watcher, NULL, watch, ranks) != 0)
+    if (pthread_create(&ranks->courier, NULL, run_courier, ranks) != 0)
         return ubt_fail(error, UBT_ERR_LIMIT, "no thread can be started");
-    ranks->has_watcher = true;
+    ranks->has_courier = true;
     if (wait_for_start(ranks, error) < 0)
         return -1;
     if (ranks->place.count == 1 && ranks->count > 1)
@@ -167,7 +146,7 @@ static bool is_anybody_silent(const struct ubt_ranks *ranks)
 static bool has_parted(const struct ubt_ranks *ranks)
 {
     bool is_over = ranks->own == HUB ? ranks->last_words == ranks->count : ranks->said_last_word;
-    return is_anybody_silent(ranks) || (is_over && !ranks->ops->is_busy(ranks->mpi)) ||
+    return is_anybody_silent(ranks) || (is_over && !ranks->is_sending) ||
            clock_ns(CLOCK_MONOTONIC) > ranks->parting_deadline;
 }
 
@@ -183,13 +162,21 @@ static bool part(struct ubt_ranks *ranks)
     return !is_anybody_silent(ranks) && ranks->said_last_word;
 }
 
+static void enter_stage(struct ubt_ranks *ranks, enum stage stage)
+{
+    pthread_mutex_lock(&ranks->lock);
+    ranks->stage = stage;
+    pthread_cond_signal(&ranks->courier_wakes);
+    pthread_mutex_unlock(&ranks->lock);
+}
+
 bool end_mpi(struct ubt_ranks *ranks, int status)
 {
     bool reports = ubt_ranks_reports(ranks);
-    if (!ranks->has_watcher)
+    if (!ranks->has_courier)
         return true;
     if (ranks->stage == STAGE_RUNNING && (ranks->members ? part(ranks) : ranks->place.count == 1)) {
-        ranks->stage = STAGE_FINISHING;
+        enter_stage(ranks, STAGE_FINISHING);
         wait_out_stage(ranks, STAGE_FINISHING, ranks->silence_ns, false);
     } else if (!reports) {
         /* Exiting now would have the launcher kill the rank that is still writing its report. */
@@ -197,13 +184,19 @@ bool end_mpi(struct ubt_ranks *ranks, int status)
     } else if (ranks->stage == STAGE_RUNNING && status) {
         usleep(OUTPUT_GRACE_US);
         ranks->abort_status = status;
-        ranks->stage = STAGE_ABORTING;
+        enter_stage(ranks, STAGE_ABORTING);
         wait_out_stage(ranks, STAGE_ABORTING, ranks->silence_ns, false);
     }
+    if (ranks->has_watcher) {
+        pthread_mutex_lock(&ranks->lock);
+        ranks->stops_watching = true;
+        pthread_mutex_unlock(&ranks->lock);
+        pthread_join(ranks->watcher, NULL);
+    }
     if (ranks->stage == STAGE_DONE)
-        return pthread_join(ranks->watcher, NULL) == 0;
-    /* The caller will exit, and MPI must not be in use while its library is unloaded. */
-    pthread_mutex_lock(&ranks->lock);
-    pthread_detach(ranks->watcher);
+        return pthread_join(ranks->courier, NULL) == 0;
+    /* The caller will exit, and the courier had better not call MPI meanwhile. */
+    pthread_detach(ranks->courier);
+    enter_stage(ranks, STAGE_DONE);
     return false;
 }

@@ -1,4 +1,4 @@
-/* What the MPI module provides: messages between ranks. No call but the first and last waits. */
+/* What the MPI module provides: messages between ranks. */
 #ifndef UBTOOLS_CLUSTER_RANKS_MPI_H
 #define UBTOOLS_CLUSTER_RANKS_MPI_H
 

@@ -3,12 +3,16 @@
  *
  * Ranks talk only to rank 0, the hub. It answers their signs of life, passes on the pieces of each
  * exchange, and decides when the run has ended and who is lost.
+ *
+ * Beside the caller's thread, a rank has a courier, which calls MPI, and a watcher, which keeps the
+ * deadlines.
  */
 #ifndef UBTOOLS_CLUSTER_RANKS_STATE_H
 #define UBTOOLS_CLUSTER_RANKS_STATE_H
 
 #include <ubtools/ranks.h>
 
+#include "base/sockets.h"
 #include "base/util.h"
 #include "cluster/ranks_mpi.h"
 
@@ -20,6 +24,7 @@ enum { HUB = 0, MOST_HOST_ADDRESSES = 32 };
 /* The first byte of a message. */
 enum message_kind {
     SAYS_ALIVE,     /* to the hub, which answers the same */
+    SAYS_HELLO,     /* to the hub over UDP, so that it learns the way back */
     SAYS_PIECES,    /* to the hub: an exchange_head, and this rank's pieces */
     SAYS_DELIVERY,  /* from the hub: the pieces for this rank */
     SAYS_SIGNALLED, /* to the hub */
@@ -31,13 +36,23 @@ enum message_kind {
     SAYS_LAST_WORD, /* from the hub once all are leaving, and back: MPI must end with none unread */
 };
 
+enum carrier { BY_MPI, BY_UDP };
+
 enum fate { FATE_FINE, FATE_FAILED, FATE_SILENT };
 
-/* What the hub knows of a rank. Other ranks keep only `heard_ns` of the hub. */
+/* What the hub knows of a rank. Other ranks keep only the first two, of the hub. */
 struct member {
     int64_t heard_ns;
+    union socket_address udp_address;
     struct buffer pieces; /* for the exchange that is under way */
     bool is_present, is_signalled;
+};
+
+/* How the hub is reached over UDP. */
+struct hub_contact {
+    struct ubt_address address;
+    uint16_t port; /* 0 if it is not */
+    uint8_t token[16];
 };
 
 enum stage { STAGE_STARTING, STAGE_RUNNING, STAGE_FINISHING, STAGE_ABORTING, STAGE_DONE };
@@ -47,7 +62,6 @@ struct ubt_ranks {
     uint32_t ranks_per_core; /* on this machine, rounded up */
     struct ubt_rank *all;
     struct ubt_device *device;
-    struct ubt_address hub_address; /* on UBoE; without a family if all ranks are on one host */
     uint8_t key[UBT_RUN_KEY_SIZE];
     int64_t silence_ns;
     bool (*is_signalled)(void);
@@ -59,18 +73,23 @@ struct ubt_ranks {
     struct ubt_error ending;
     uint8_t *fates;
 
-    /* The watcher starts and ends MPI, and handles messages while the caller is busy elsewhere. */
-    pthread_t watcher;
-    bool has_watcher;
+    pthread_t courier, watcher;
+    bool has_courier, has_watcher;
+    const struct mpi_ops *ops;
+    struct mpi *mpi;
     _Atomic enum stage stage;
     struct mpi_place place;
     struct ubt_error start_error;
     int abort_status;
 
-    /* The lock guards MPI, and all below. */
+    /* The lock guards all below. */
     pthread_mutex_t lock;
-    const struct mpi_ops *ops;
-    struct mpi *mpi;
+    pthread_cond_t courier_wakes;
+    struct letter *outbox, *last_letter;
+    bool is_sending, stops_watching;
+    int64_t in_mpi_since, waiting_since; /* of the courier, and of the caller; else 0 */
+    int udp;                             /* -1 without */
+    struct hub_contact hub_contact;
     struct member *members;
     int64_t patience_ns, looked_ns, spoke_ns, signalled_ns, parting_deadline;
     struct buffer delivery;
@@ -91,19 +110,39 @@ struct launcher {
 };
 
 bool find_launcher(struct launcher *launcher);
-/* Loads MPI and starts the watcher. Afterwards `count` and `own` are known, even if it fails. */
+/* Loads MPI and starts the courier. Afterwards `count` and `own` are known, even if it fails. */
 int start_mpi(struct ubt_ranks *ranks, struct ubt_error *error);
-/* Returns whether the watcher has ended, without which the ranks must not be freed. */
+/* Returns whether the courier has ended, without which the ranks must not be freed. */
 bool end_mpi(struct ubt_ranks *ranks, int status);
 
-/* ranks_watch.c. The lock must be held. */
+/* ranks_courier.c */
+
+void *run_courier(void *ranks);
+/* With the lock held. Takes over the message's memory, unless there is none left. */
+void post_letter(struct ubt_ranks *ranks, uint32_t to, struct buffer *message);
+/* How long to sleep before the next look at something that is awaited. */
+int64_t pause_after(const struct ubt_ranks *ranks, int64_t waited_ns);
+
+/* ranks_datagrams.c. A run goes on without its sockets, so nothing here fails. */
+
+/* Fills in the port and the token. */
+void open_hub_socket(struct ubt_ranks *ranks, struct hub_contact *contact);
+void open_member_socket(struct ubt_ranks *ranks, const struct hub_contact *contact);
+/* These two with the lock held, which the second gives up while it waits. */
+void send_by_udp(struct ubt_ranks *ranks, uint32_t to, const uint8_t *bytes, size_t size);
+void take_datagrams(struct ubt_ranks *ranks, int64_t wait_ns);
+
+/* ranks_watch.c. But for the first, the lock must be held. */
+
+void *run_watcher(void *ranks);
 
 struct buffer begin_message(enum message_kind kind);
 /* Takes over the message's memory. The hub may send to itself. */
 void send_message(struct ubt_ranks *ranks, uint32_t to, struct buffer *message);
 void send_word(struct ubt_ranks *ranks, uint32_t to, enum message_kind kind);
-/* Handles the messages that have come, and the deadlines. Returns whether anything is moving. */
-bool look_around(struct ubt_ranks *ranks);
+/* It may take over the memory of a message that has come by MPI. */
+void take_message(struct ubt_ranks *ranks, uint32_t from, struct buffer *message,
+                  enum carrier carrier);
 /* For the hub: ends the run on all ranks, with `ending` and `fates` as they are. */
 void announce_end(struct ubt_ranks *ranks);
 
@@ -143,8 +182,9 @@ void name_ranks(struct ubt_rank *ranks, const struct host *hosts, uint32_t count
 
 /* ranks_devices.c */
 
-/* All ranks call it, since it makes an exchange. */
-struct ubt_device *open_own_device(struct ubt_ranks *ranks, const struct host *hosts,
+/* The address towards which the other ranks choose theirs; without a family if there is none. */
+struct ubt_address choose_hub_address(const struct host *hosts, uint32_t count);
+struct ubt_device *open_own_device(const struct ubt_ranks *ranks, const struct host *hosts,
                                    const struct ubt_device_options *options,
                                    struct ubt_error *error);
 

@@ -1,12 +1,12 @@
 /* Noticing that a rank has died, hangs or has failed, and agreeing on the end of the run. */
 #include "cluster/ranks_state.h"
 
-enum { SIGNS_PER_SILENCE = 10, MOST_NAMED = 4, MOST_MESSAGES_PER_LOOK = 1 << 16 };
+enum { SIGNS_PER_SILENCE = 10, MOST_NAMED = 4 };
 
 /* Open MPI sends SIGKILL a second after SIGTERM, and the report must be out by then. */
 #define ANSWER_AFTER_SIGNAL_NS (400 * NS_PER_MS)
 
-static void take_message(struct ubt_ranks *ranks, uint32_t from, struct buffer *message);
+#define LOOK_NS (50 * NS_PER_MS)
 
 struct buffer begin_message(enum message_kind kind)
 {
@@ -15,12 +15,22 @@ struct buffer begin_message(enum message_kind kind)
     return message;
 }
 
+/* These go both ways, and do no harm when they come twice. */
+static bool is_urgent(uint8_t kind)
+{
+    return kind == SAYS_SIGNALLED || kind == SAYS_ROLL_CALL || kind == SAYS_PRESENT ||
+           kind == SAYS_ENDED;
+}
+
 void send_message(struct ubt_ranks *ranks, uint32_t to, struct buffer *message)
 {
-    if (to == ranks->own)
-        take_message(ranks, to, message);
-    else if (!ranks->said_last_word)
-        ranks->ops->send(ranks->mpi, to, message);
+    if (to == ranks->own) {
+        take_message(ranks, to, message, BY_MPI);
+    } else if (!ranks->said_last_word && !message->failed) {
+        if (is_urgent(message->data[0]))
+            send_by_udp(ranks, to, message->data, message->size);
+        post_letter(ranks, to, message);
+    }
     free(message->data);
     *message = (struct buffer){0};
 }
@@ -31,11 +41,17 @@ void send_word(struct ubt_ranks *ranks, uint32_t to, enum message_kind kind)
     send_message(ranks, to, &message);
 }
 
-static void send_ending(struct ubt_ranks *ranks, uint32_t to)
+static struct buffer make_ending(const struct ubt_ranks *ranks)
 {
     struct buffer message = begin_message(SAYS_ENDED);
     buffer_add(&message, &ranks->ending, sizeof ranks->ending);
     buffer_add(&message, ranks->fates, ranks->count);
+    return message;
+}
+
+static void send_ending(struct ubt_ranks *ranks, uint32_t to)
+{
+    struct buffer message = make_ending(ranks);
     send_message(ranks, to, &message);
 }
 
@@ -115,9 +131,12 @@ static void begin_roll_call(struct ubt_ranks *ranks)
 static void judge_roll_call(struct ubt_ranks *ranks, int64_t now)
 {
     bool is_due = ranks->signalled_ns && now - ranks->signalled_ns > ANSWER_AFTER_SIGNAL_NS;
+    bool is_mpi_blocked = ranks->in_mpi_since && now - ranks->in_mpi_since > 2 * LOOK_NS;
     uint32_t absent = 0, overdue = 0;
     for (uint32_t rank = 0; rank < ranks->count; rank++) {
-        const struct member *member = &ranks->members[rank];
+        struct member *member = &ranks->members[rank];
+        /* One that had no way to answer is not blamed. */
+        member->is_present |= is_due && is_mpi_blocked && !member->udp_address.any.sa_family;
         absent += !member->is_present;
         overdue += !member->is_present && now - member->heard_ns > ranks->silence_ns;
     }
@@ -185,6 +204,10 @@ static void watch_hub(struct ubt_ranks *ranks, int64_t now)
     } else if (now - ranks->spoke_ns > ranks->silence_ns / SIGNS_PER_SILENCE) {
         ranks->spoke_ns = now;
         send_word(ranks, HUB, SAYS_ALIVE);
+        send_by_udp(ranks, HUB, &(uint8_t){SAYS_HELLO}, 1);
+    } else if (ranks->signalled_ns && now - ranks->spoke_ns > LOOK_NS) {
+        ranks->spoke_ns = now;
+        send_by_udp(ranks, HUB, &(uint8_t){SAYS_SIGNALLED}, 1);
     }
 }
 
@@ -206,6 +229,18 @@ static void take_failure(struct ubt_ranks *ranks, uint32_t from, struct reading_
     begin_roll_call(ranks);
 }
 
+static void take_signal(struct ubt_ranks *ranks, uint32_t from)
+{
+    struct member *member = &ranks->members[from];
+    if (from != HUB && !member->is_signalled)
+        send_word(ranks, from, SAYS_ALIVE);
+    member->is_signalled = member->is_present = ranks->is_anybody_signalled = true;
+    begin_roll_call(ranks);
+    struct buffer answer = ranks->has_ended ? make_ending(ranks) : begin_message(SAYS_ALIVE);
+    send_by_udp(ranks, from, answer.data, answer.size);
+    free(answer.data);
+}
+
 static void take_leave(struct ubt_ranks *ranks)
 {
     if (++ranks->leaving < ranks->count)
@@ -219,13 +254,12 @@ static void take_leave(struct ubt_ranks *ranks)
 static void take_as_hub(struct ubt_ranks *ranks, uint32_t from, enum message_kind kind,
                         struct reading_head *head)
 {
-    if (kind == SAYS_ALIVE || kind == SAYS_SIGNALLED)
-        if (from != HUB)
-            send_word(ranks, from, SAYS_ALIVE);
     switch (kind) {
+    case SAYS_ALIVE:
+        send_word(ranks, from, SAYS_ALIVE);
+        break;
     case SAYS_SIGNALLED:
-        ranks->members[from].is_signalled = ranks->is_anybody_signalled = true;
-        begin_roll_call(ranks);
+        take_signal(ranks, from);
         break;
     case SAYS_FAILED:
         take_failure(ranks, from, head);
@@ -252,11 +286,20 @@ static void notice_signal(struct ubt_ranks *ranks)
     send_word(ranks, HUB, SAYS_SIGNALLED);
 }
 
-static void take_message(struct ubt_ranks *ranks, uint32_t from, struct buffer *message)
+/* Without a signal, an answer over UDP must not hide that MPI no longer reaches a rank. */
+static bool counts_by_udp(const struct ubt_ranks *ranks, uint8_t kind)
+{
+    if (kind == SAYS_PRESENT || kind == SAYS_ALIVE)
+        return ranks->signalled_ns || ranks->is_anybody_signalled;
+    return is_urgent(kind);
+}
+
+void take_message(struct ubt_ranks *ranks, uint32_t from, struct buffer *message,
+                  enum carrier carrier)
 {
     struct reading_head head = {message->data, message->size};
     uint8_t kind;
-    if (!take_bytes(&head, &kind, 1))
+    if (!take_bytes(&head, &kind, 1) || (carrier == BY_UDP && !counts_by_udp(ranks, kind)))
         return;
     ranks->members[from].heard_ns = clock_ns(CLOCK_MONOTONIC);
     if (kind == SAYS_DELIVERY && !ranks->delivery.size) {
@@ -278,15 +321,8 @@ static void take_message(struct ubt_ranks *ranks, uint32_t from, struct buffer *
     }
 }
 
-bool look_around(struct ubt_ranks *ranks)
+static void keep_deadlines(struct ubt_ranks *ranks)
 {
-    struct buffer message;
-    uint32_t from, taken = 0;
-    while (taken < MOST_MESSAGES_PER_LOOK && ranks->ops->receive(ranks->mpi, &from, &message)) {
-        take_message(ranks, from, &message);
-        free(message.data);
-        taken++;
-    }
     int64_t now = clock_ns(CLOCK_MONOTONIC);
     /* After this rank itself was suspended, the others' silence proves nothing. */
     if (now - ranks->looked_ns > ranks->silence_ns / 2) {
@@ -296,13 +332,24 @@ bool look_around(struct ubt_ranks *ranks)
     }
     ranks->looked_ns = now;
     if (ranks->has_ended || ranks->said_last_word)
-        return taken;
+        return;
     notice_signal(ranks);
     if (ranks->own == HUB)
         watch_members(ranks, now);
     else
         watch_hub(ranks, now);
-    return ranks->roll_call_ns || ranks->signalled_ns || ranks->ops->is_busy(ranks->mpi);
+}
+
+void *run_watcher(void *context)
+{
+    struct ubt_ranks *ranks = context;
+    pthread_mutex_lock(&ranks->lock);
+    while (!ranks->stops_watching) {
+        keep_deadlines(ranks);
+        take_datagrams(ranks, LOOK_NS);
+    }
+    pthread_mutex_unlock(&ranks->lock);
+    return NULL;
 }
 
 int ubt_ranks_check(const struct ubt_ranks *ranks, struct ubt_error *error)

@@ -4,8 +4,8 @@
  * MPI carries their addresses, barriers and results, and no measured traffic. It is loaded from an
  * optional module, and a process can join only once.
  *
- * Every rank makes the same exchanges in the same order, from one thread. Meanwhile a thread of the
- * library watches the others. Once a rank is lost, the run has ended: every exchange fails at once
+ * Every rank makes the same exchanges in the same order, from one thread. Meanwhile threads of the
+ * library watch the others. Once a rank is lost, the run has ended: every exchange fails at once
  * with a message that names it, and what remains is to report and to leave.
  */
 #ifndef UBTOOLS_RANKS_H
