@@ -177,7 +177,8 @@ static int take_completions(struct side *side, int64_t due_ns, struct ubt_error 
     return MIN(count, 0);
 }
 
-static int advance_with_workers(struct side *side, int64_t real_ns, struct ubt_error *error)
+/* Without `advances`, the side stays in its phase. */
+static int meet_workers(struct side *side, int64_t real_ns, bool advances, struct ubt_error *error)
 {
     struct workers *workers = &side->workers;
     if (real_ns < side->next_collection_ns)
@@ -187,21 +188,17 @@ static int advance_with_workers(struct side *side, int64_t real_ns, struct ubt_e
         return -1;
     lock_workers(workers);
     int status = collect_from_workers(workers, &side->meter, error);
-    advance(side, real_ns);
+    if (advances)
+        advance(side, real_ns);
     unlock_workers(workers, side->meter.measuring);
     return status;
 }
 
 /* Posts on the streams of this thread, and lowers `due_ns` to when it must be called again. */
-static int feed_side(struct side *side, int64_t real_ns, int64_t *due_ns, struct ubt_error *error)
+static int feed_own_streams(struct side *side, int64_t *due_ns, struct ubt_error *error)
 {
-    if (side->workers.count) {
-        if (advance_with_workers(side, real_ns, error) < 0)
-            return -1;
+    if (side->workers.count)
         *due_ns = MIN(*due_ns, ubt_now(side->device) + WORKERS_ROUND_NS);
-    } else {
-        advance(side, real_ns);
-    }
     /* The load goes first, so that posting it is not part of a measured round trip. */
     for (size_t i = side->count; i--;) {
         struct stream *stream = &side->streams[i];
@@ -214,12 +211,25 @@ static int feed_side(struct side *side, int64_t real_ns, int64_t *due_ns, struct
     return 0;
 }
 
+int answer_peer(struct side *side, struct ubt_error *error)
+{
+    int64_t due_ns = INT64_MAX;
+    if (side->workers.count && meet_workers(side, clock_ns(CLOCK_MONOTONIC), false, error) < 0)
+        return -1;
+    return feed_own_streams(side, &due_ns, error);
+}
+
 int step(struct side *const *sides, size_t count, int64_t real_ns, struct ubt_error *error)
 {
     int64_t due_ns = INT64_MAX;
-    for (size_t i = 0; i < count; i++)
-        if (feed_side(sides[i], real_ns, &due_ns, error) < 0)
+    for (size_t i = 0; i < count; i++) {
+        if (!sides[i]->workers.count)
+            advance(sides[i], real_ns);
+        else if (meet_workers(sides[i], real_ns, true, error) < 0)
             return -1;
+        if (feed_own_streams(sides[i], &due_ns, error) < 0)
+            return -1;
+    }
     return take_completions(sides[0], due_ns, error);
 }
 

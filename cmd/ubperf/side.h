@@ -45,6 +45,8 @@ static inline int connecting_seconds(const struct side *side)
  * starts the threads of a side that has several flows, which run until it is settled or closed.
  */
 int step(struct side *const *sides, size_t count, int64_t real_ns, struct ubt_error *error);
+/* Posts what the peer waits for, and begins no phase. The caller polls the side's device. */
+int answer_peer(struct side *side, struct ubt_error *error);
 /* Whether all that the peer has posted is here. `posted` is by the peer's streams. */
 bool side_has_all(struct side *side, const uint64_t *posted);
 /* At the end: counts what is missing or wrong. */

@@ -30,8 +30,7 @@ struct stream {
     bool unreliable;
     uint64_t limit; /* on `posted` */
     struct pace pace;
-    _Atomic uint64_t posted; /* any thread may read it */
-    uint64_t finished, received;
+    _Atomic uint64_t posted, finished, received; /* any thread may read these */
     uint64_t *arrived,
         arrived_until;          /* a bit for each of the latest numbers; NULL if it has none */
     uint64_t confirmed;         /* of a ping-pong's sends, most of which are quiet */
@@ -44,7 +43,7 @@ struct stream {
 int open_stream(struct stream *stream, struct ubt_queue_options options,
                 struct ubt_queue_descriptor *descriptor, struct ubt_error *error);
 void close_stream(struct stream *stream);
-/* Posts all that it may. */
+/* Posts all that it may. Only the thread that uses the stream's device may call this. */
 int feed_stream(struct stream *stream, struct ubt_error *error);
 /* When --rate next lets it post, or INT64_MAX if that is not what it waits for. */
 int64_t stream_due_ns(const struct stream *stream);
