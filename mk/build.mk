@@ -52,6 +52,8 @@ USE_LIBRARY = $(LIBRARY) $(if $(RUNPATH),-Wl$(comma)-rpath$(comma)'$(RUNPATH)')
 PROGRAMS := $(addprefix $(BUILD)/bin/,$(filter-out common,$(notdir $(wildcard cmd/*))))
 EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
 
+$(BUILD)/bin/ubperf: PART_LIBS = $(call libs_of,nettle)
+
 ifeq ($(call have,wireshark),yes)
 PLUGIN := $(BUILD)/lib/ub.so
 PLUGIN_CFLAGS := $(call cflags_of,wireshark)

@@ -5,9 +5,12 @@
 #include "base/names.h"
 #include "base/sockets.h"
 #include "base/util.h"
+#include "common/reach.h"
 
 #include <netdb.h>
 #include <unistd.h>
+
+enum { MOST_ADDRESSES = 16, CONNECTING_S = 2, PROBE_BYTES = 56 };
 
 struct source_option_table device_options(struct end_settings *settings)
 {
@@ -22,6 +25,15 @@ struct source_option_table device_options(struct end_settings *settings)
         {"events", 0, NULL, "sleep until something completes, and do not spin",
          .flag = &settings->events},
     }};
+}
+
+struct ubt_device_options device_options_of(const struct end_settings *settings)
+{
+    return (struct ubt_device_options){.name = source_name(&settings->source),
+                                       .port = (uint16_t)settings->port,
+                                       .device = settings->device,
+                                       .eid = settings->eid,
+                                       .sleeps = settings->events};
 }
 
 static void add_device(void *context, const char *device, uint32_t eid_index,
@@ -65,30 +77,42 @@ int list_devices(const struct end_settings *settings)
     return found ? EXIT_FINE : fail_with_urma_advice(&error);
 }
 
+/* Stores up to `most` addresses, in the resolver's order, and returns how many. 0 after a complaint. */
+static size_t resolve_all(const char *name, enum ubt_family family, struct ubt_address *addresses,
+                          size_t most)
+{
+    if (ubt_parse_address(name, addresses)) {
+        if (addresses->family == UBT_IPV4 || addresses->family == UBT_IPV6)
+            return 1;
+        complain("%s: with this source, an end is a host name, an IP address or an EID in IPv6 "
+                 "notation",
+                 name);
+        return 0;
+    }
+    struct addrinfo wanted = {.ai_family = AF_UNSPEC, .ai_socktype = SOCK_DGRAM};
+    if (family == UBT_IPV4 || family == UBT_IPV6)
+        wanted.ai_family = family == UBT_IPV4 ? AF_INET : AF_INET6;
+    struct addrinfo *found;
+    int status = getaddrinfo(name, NULL, &wanted, &found);
+    if (status) {
+        complain("%s: %s", name, gai_strerror(status));
+        return 0;
+    }
+    size_t count = 0;
+    for (const struct addrinfo *each = found; each && count < most; each = each->ai_next) {
+        union socket_address address = {0};
+        memcpy(&address, each->ai_addr, MIN(each->ai_addrlen, sizeof address));
+        addresses[count] = address_of_socket(&address);
+        if (!count || !ubt_address_equal(&addresses[count], &addresses[count - 1]))
+            count++;
+    }
+    freeaddrinfo(found);
+    return count;
+}
+
 bool resolve_host(const char *name, enum ubt_family family, struct ubt_address *address)
 {
-    struct addrinfo wanted = {.ai_family = family == UBT_IPV4   ? AF_INET
-                                           : family == UBT_IPV6 ? AF_INET6
-                                                                : AF_UNSPEC,
-                              .ai_socktype = SOCK_DGRAM};
-    struct addrinfo *found;
-    union socket_address first = {0};
-    if (!ubt_parse_address(name, address)) {
-        int status = getaddrinfo(name, NULL, &wanted, &found);
-        if (status) {
-            complain("%s: %s", name, gai_strerror(status));
-            return false;
-        }
-        memcpy(&first, found->ai_addr, MIN(found->ai_addrlen, sizeof first));
-        freeaddrinfo(found);
-        *address = address_of_socket(&first);
-    }
-    if (address->family == UBT_IPV4 || address->family == UBT_IPV6)
-        return true;
-    complain(
-        "%s: with this source, an end is a host name, an IP address or an EID in IPv6 notation",
-        name);
-    return false;
+    return resolve_all(name, family, address, 1) > 0;
 }
 
 static bool find_nodes(struct ends *ends, const struct source_settings *settings,
@@ -118,11 +142,58 @@ static bool find_nodes(struct ends *ends, const struct source_settings *settings
            !ubt_fail(error, UBT_ERR_INVALID, "the target is a node, and %s is a port", target);
 }
 
-static bool find_peer(struct ends *ends, const char *target)
+static bool answers_echo(const struct end_settings *settings, const struct ubt_address *peer)
+{
+    struct ubt_device_options options = device_options_of(settings);
+    options.toward = peer;
+    struct ubt_device *device = ubt_device_open(&options, NULL);
+    bool answers = device && echo_returns(device, peer, PROBE_BYTES);
+    ubt_device_close(device);
+    return answers;
+}
+
+static bool takes_connection(const struct ends *ends, const struct end_settings *settings,
+                             const struct ubt_address *peer)
+{
+    struct ubt_address local = {0};
+    if (ends->datapath == UBT_DATAPATH_UDP)
+        local = ends->local;
+    uint16_t port = settings->port ? (uint16_t)settings->port : UBT_UDP_PORT;
+    int fd = connect_by_tcp(&local, peer, port, CONNECTING_S);
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0;
+}
+
+/* The first that answers. If none does, the first of all, whose failure then says more. */
+static struct ubt_address choose_address(const struct ends *ends,
+                                         const struct end_settings *settings, const char *name,
+                                         const struct ubt_address *addresses, size_t count)
+{
+    /* The kernel's echo is asked for by an EID, and a name cannot be tried against it. */
+    if (count == 1 || (settings->asks_for_echo && ends->datapath == UBT_DATAPATH_URMA))
+        return addresses[0];
+    g_autoptr(GString) tried = g_string_new("");
+    for (size_t i = 0; i < count; i++) {
+        if (is_host_address(&addresses[i]) &&
+            (settings->asks_for_echo ? answers_echo(settings, &addresses[i])
+                                     : takes_connection(ends, settings, &addresses[i])))
+            return addresses[i];
+        g_string_append_printf(tried, "%s%s", i ? ", " : "", address_text(&addresses[i]).text);
+    }
+    complain("%s answers at none of its addresses: %s", name, tried->str);
+    return addresses[0];
+}
+
+static bool find_peer(struct ends *ends, const struct end_settings *settings, const char *target)
 {
     bool by_udp = ends->datapath == UBT_DATAPATH_UDP;
-    if (!resolve_host(target, by_udp ? ends->local.family : UBT_NO_ADDRESS, &ends->peer))
+    struct ubt_address addresses[MOST_ADDRESSES];
+    size_t count = resolve_all(target, by_udp ? ends->local.family : UBT_NO_ADDRESS, addresses,
+                               MOST_ADDRESSES);
+    if (!count)
         return false;
+    ends->peer = choose_address(ends, settings, target, addresses, count);
     if (by_udp && !is_host_address(&ends->peer)) {
         complain("%s is no single host's address, or is link-local", target);
         return false;
@@ -146,18 +217,14 @@ bool open_ends(struct ends *ends, const struct end_settings *settings, const cha
     } else if (target && ends->datapath == UBT_DATAPATH_UDP) {
         if (strchr(name, ':'))
             ubt_parse_address(strchr(name, ':') + 1, &ends->local);
-        if (!find_peer(ends, target))
+        if (!find_peer(ends, settings, target))
             return false;
     }
     bool by_urma = ends->datapath == UBT_DATAPATH_URMA;
-    struct ubt_device_options options = {.name = name,
-                                         .fabric = ends->source,
-                                         .toward = target ? &ends->peer : NULL,
-                                         .port = (uint16_t)settings->port,
-                                         .device = settings->device,
-                                         .eid = settings->eid,
-                                         .answers_echo = ends->source || !target,
-                                         .sleeps = settings->events};
+    struct ubt_device_options options = device_options_of(settings);
+    options.fabric = ends->source;
+    options.toward = target ? &ends->peer : NULL;
+    options.answers_echo = ends->source || !target;
     struct ubt_address eid;
     if (by_urma && settings->asks_for_echo && target && ubt_parse_address(target, &eid))
         options.echo_target = &eid;
@@ -173,7 +240,7 @@ bool open_ends(struct ends *ends, const struct end_settings *settings, const cha
         ends->local = facts->address;
         ends->from_name = g_strdup(address_text(&ends->local).text);
     }
-    if (by_urma && target && !find_peer(ends, target))
+    if (by_urma && target && !find_peer(ends, settings, target))
         return false;
     if (facts->echo_responder.family)
         ends->peer = facts->echo_responder;

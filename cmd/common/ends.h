@@ -16,6 +16,9 @@ struct end_settings {
 
 struct source_option_table device_options(struct end_settings *settings);
 
+/* What the settings say of the device. It points into them. */
+struct ubt_device_options device_options_of(const struct end_settings *settings);
+
 /* For --devices. Returns the exit status. */
 int list_devices(const struct end_settings *settings);
 
@@ -32,13 +35,14 @@ struct ends {
 
 /*
  * These complain if they fail; close the ends even then. The target is a node of a fabric, and else
- * a host or an EID. Without a target the device listens, and answers the echo.
+ * a host or an EID; of a name's addresses, the first that answers. Without a target the device listens, and answers the echo.
  */
 bool open_ends(struct ends *ends, const struct end_settings *settings, const char *target);
 /* Reads a whole capture. The settings' on_frame may use is_between() meanwhile. */
 bool read_recording(struct ends *ends, const struct end_settings *settings, const char *target);
 void close_ends(struct ends *ends);
 
+/* The first of a name's addresses. */
 bool resolve_host(const char *name, enum ubt_family family, struct ubt_address *address);
 /* An end that was not named stands for any. */
 bool is_between(const struct ends *ends, const struct ubt_address *from,

@@ -3,18 +3,25 @@
 
 #include "base/util.h"
 #include "ubperf/baseline.h"
+#include "common/reach.h"
+#include "ubperf/greeting.h"
 #include "ubperf/messages.h"
 #include "ubperf/report.h"
 #include "ubperf/run.h"
 
-/* Long enough for a listener to give up on a client that has fallen silent. */
-enum { QUEUEING_S = 2 * SILENCE_S + 2 };
+/* A listener may wait for memory, and then has to clear it. */
+enum { PREPARING_S = 2 * SILENCE_S + 2 };
+enum { SMALL_ECHO = 64, SMALL_MTU = 1024 };
 
 struct client {
     const struct settings *settings;
     const struct ends *ends;
     struct report report;
     struct control control;
+    GBytes *key;
+    bool fell_back;     /* to the small MTU */
+    uint32_t mtu;       /* of the latest test; 0 unless it began */
+    bool lost_all_sends; /* in the latest test */
     struct progress progress;
     size_t tests_done;
     double line_rate;
@@ -78,33 +85,42 @@ static int run_here(struct client *client, struct side *side, struct tally *thei
 static json_object *await_server(struct client *client, int seconds)
 {
     json_object *message = await_message(&client->control, seconds, &client->error);
-    if (!get_text(message, "refused"))
+    if (check_refusal(message, &client->error) == 0)
         return message;
-    ubt_fail(&client->error, UBT_ERR_INVALID, "the listener says: %s",
-             get_text(message, "refused"));
     json_object_put(message);
     return NULL;
 }
 
-static int run_there(struct client *client, struct side *side, struct tally *theirs)
+static int call_listener(struct client *client)
 {
     const struct ends *ends = client->ends;
+    struct ubt_address local = {0};
+    if (ends->datapath == UBT_DATAPATH_UDP)
+        local = ends->local;
+    if (call_server(&client->control, &local, &ends->peer, port_of(client->settings),
+                    &client->error) < 0)
+        return -1;
+    client->control.takes_long_lines = ends->datapath == UBT_DATAPATH_URMA;
+    return greet_listener(&client->control, client->key, &client->error);
+}
+
+static int run_there(struct client *client, struct side *side, struct tally *theirs)
+{
     struct control *control = &client->control;
     struct ubt_error *error = &client->error;
-    if (control->fd < 0 &&
-        call_server(control, ends->datapath == UBT_DATAPATH_UDP ? &ends->local : NULL, &ends->peer,
-                    port_of(client->settings), error) < 0)
+    if (control->fd < 0 && call_listener(client) < 0)
         return -1;
-    say(control, write_hello(&side->test, side->descriptors, side->count));
-    json_object *message = await_server(client, QUEUEING_S + connecting_seconds(side));
-    if (!message && error->code == UBT_ERR_TIMEOUT)
-        ubt_fail(error, error->code, "%s; a listener takes one client at a time", error->message);
+    json_object *hello = write_hello(&side->test, side->descriptors, side->count);
+    put_count(hello, "tests_left", client->settings->size_count - client->tests_done);
+    say(control, hello);
+    json_object *message = await_server(client, PREPARING_S + connecting_seconds(side));
     bool ready = message &&
                  read_descriptors(message, client->descriptors, side->count, error) == 0 &&
                  connect_side(side, client->descriptors, error) == 0;
     json_object_put(message);
     if (!ready)
         return -1;
+    client->mtu = MIN(side->descriptors->mtu, client->descriptors->mtu);
     say(control, write_word("go", NULL));
     if (run_one_side(side, control, (struct watcher){watch, client}, error) < 0)
         return -1;
@@ -155,6 +171,7 @@ static int run_test(struct client *client, const struct test *test)
 {
     const struct ends *ends = client->ends;
     struct tally theirs = {0};
+    client->mtu = 0;
     struct side *side =
         open_side(ends->device, test, true, &ends->local, &ends->peer, &client->error);
     if (!side)
@@ -169,8 +186,68 @@ static int run_test(struct client *client, const struct test *test)
     g_strlcpy(client->failure, side->meter.failure, sizeof client->failure);
     if (status == 0 && !*client->failure && (side->meter.operations || side->meter.lost))
         add_result(client, side, &theirs);
+    uint64_t lost = side->meter.lost + theirs.lost;
+    client->lost_all_sends = lost && lost >= side->meter.operations;
     close_side(side);
     return status;
+}
+
+static void add_cause(struct client *client, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+static void add_cause(struct client *client, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *cause = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    if (*client->failure)
+        g_strlcat(client->failure, "; ", sizeof client->failure);
+    g_strlcat(client->failure, cause, sizeof client->failure);
+}
+
+/* Asks the listener's echo why a test went wrong. True if it would work with the small MTU. */
+static bool examine_path(struct client *client, const struct test *test)
+{
+    struct ubt_device *device = client->ends->device;
+    const struct ubt_address *peer = &client->ends->peer;
+    uint32_t largest = test->under_load ? client->mtu : (uint32_t)MIN(test->size, client->mtu);
+    if (!echo_returns(device, peer, SMALL_ECHO)) {
+        add_cause(client, "TCP gets through and UDP does not, so UDP port %u is probably filtered",
+                  port_of(client->settings));
+        return false;
+    }
+    if (echo_returns(device, peer, MIN(largest, UBT_LARGEST_ECHO))) {
+        if (largest > UBT_LARGEST_ECHO)
+            add_cause(client, "the path may be too small for an MTU of %u", client->mtu);
+        return false;
+    }
+    bool is_one_packet = test->op == UBT_SEND && test->transport != UBT_RTP;
+    if (largest > SMALL_MTU && !test->mtu && !is_one_packet &&
+        echo_returns(device, peer, SMALL_MTU))
+        return true;
+    add_cause(client, "the path drops packets with %u bytes of payload, and passes small ones",
+              largest);
+    return false;
+}
+
+static int run_size(struct client *client, uint64_t size)
+{
+    struct test test = test_of_size(client->settings, size);
+    if (client->fell_back)
+        test.mtu = SMALL_MTU;
+    int status = run_test(client, &test);
+    /* Where a router reports the path's MTU, one of the kernels refuses to send. */
+    bool suspects_path = status < 0 ? strstr(client->error.message, "path's MTU") != NULL
+                                    : *client->failure || client->lost_all_sends;
+    if (client->ends->datapath != UBT_DATAPATH_UDP || !client->mtu || !suspects_path ||
+        interrupted() || !examine_path(client, &test))
+        return status;
+    complain("the path to %s drops large packets, so the MTU falls back from %u to %u",
+             client->ends->to_name, client->mtu, SMALL_MTU);
+    client->fell_back = true;
+    test.mtu = SMALL_MTU;
+    hang_up(&client->control);
+    return run_test(client, &test);
 }
 
 /* Of the ports by which the routes leave this node: all of them if the test can use several. */
@@ -234,6 +311,7 @@ static int conclude(struct client *client)
     put_count(head, "flows", test->flows);
     put_bool(head, "both_directions", test->both_directions);
     put_real(head, "line_bits_per_second", client->line_rate);
+    put_bool(head, "mtu_fell_back", client->fell_back);
     put_bool(head, "interrupted", interrupted());
     g_autofree char *line = format_cell(head, &(struct column){"line_bits_per_second"});
     bool has_line = !isnan(client->line_rate);
@@ -247,7 +325,11 @@ static int conclude(struct client *client)
 
 int run_client(const struct settings *settings, const struct ends *ends)
 {
+    g_autoptr(GBytes) key = settings->key_path ? read_key(settings->key_path) : NULL;
+    if (settings->key_path && !key)
+        return EXIT_TROUBLE;
     g_autofree struct client *client = g_new0(struct client, 1);
+    client->key = key;
     client->report.settings = client->settings = settings;
     client->report.ends = client->ends = ends;
     client->control.fd = -1;
@@ -260,8 +342,7 @@ int run_client(const struct settings *settings, const struct ends *ends)
     for (; client->tests_done < settings->size_count && status == 0 && !*client->failure &&
            !interrupted();
          client->tests_done++) {
-        struct test test = test_of_size(settings, settings->sizes[client->tests_done]);
-        status = run_test(client, &test);
+        status = run_size(client, settings->sizes[client->tests_done]);
     }
     hang_up(&client->control);
     if (status == 0 && !client->report.results && !*client->failure)

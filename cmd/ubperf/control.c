@@ -3,19 +3,28 @@
 #include "base/names.h"
 #include "base/sockets.h"
 #include "base/util.h"
+#include "common/reach.h"
 #include "common/terminal.h"
 
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <unistd.h>
 
-enum { LONGEST_LINE = 2 << 20, CHUNK = 1 << 16, BACKLOG = 64 };
+enum { CHUNK = 1 << 13, BACKLOG = 256 };
+/* About twice what a test with the most flows needs. A parsed object takes a kilobyte. */
+enum {
+    LONGEST_LINE = 1 << 16,
+    LONGEST_BONDING_LINE = 2 << 20,
+    MOST_CONTAINERS = 256,
+    MOST_VALUES = 4096,
+    MOST_NESTING = 4,
+};
 
 static int fail_at(int fd, const struct ubt_address *address, uint16_t port, const char *hint,
                    struct ubt_error *error)
 {
     ubt_fail(error, UBT_ERR_IO, "TCP port %u of %s: %s%s", port, address_text(address).text,
-             g_strerror(errno == EINPROGRESS ? ETIMEDOUT : errno), hint);
+             g_strerror(errno), hint);
     if (fd >= 0)
         close(fd);
     return -1;
@@ -45,12 +54,8 @@ static bool begin(struct control *control, int fd, const struct ubt_address *pee
 int call_server(struct control *control, const struct ubt_address *local,
                 const struct ubt_address *server, uint16_t port, struct ubt_error *error)
 {
-    union socket_address to = socket_address_of(server, port);
-    union socket_address from =
-        socket_address_of(local ? local : &(struct ubt_address){.family = server->family}, 0);
-    int fd = socket(to.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (!begin(control, fd, server) || bind(fd, &from.any, sizeof from) < 0 ||
-        connect(fd, &to.any, sizeof to) < 0)
+    int fd = connect_by_tcp(local, server, port, SILENCE_S);
+    if (!begin(control, fd, server))
         control->fd = fail_at(fd, server, port, "; is 'ubperf --listen' running there?", error);
     return control->fd;
 }
@@ -78,8 +83,11 @@ static void say_at_most(struct control *control, json_object *message, uint64_t 
     g_autofree char *line =
         g_strconcat(json_object_to_json_string_ext(message, JSON_FLAGS), "\n", NULL);
     size_t size = strlen(line);
-    if (size <= most && send(control->fd, line, size, MSG_NOSIGNAL) != (ssize_t)size)
-        shutdown(control->fd, SHUT_RDWR);
+    if (size <= most) {
+        control->bytes_said += size;
+        if (send(control->fd, line, size, MSG_NOSIGNAL) != (ssize_t)size)
+            shutdown(control->fd, SHUT_RDWR);
+    }
     control->said_ns = clock_ns(CLOCK_MONOTONIC);
     json_object_put(message);
 }
@@ -91,29 +99,56 @@ void say(struct control *control, json_object *message)
 
 void say_to_stranger(struct control *control, json_object *message)
 {
-    say_at_most(control, message, control->bytes_heard);
+    say_at_most(control, message,
+                control->bytes_heard - MIN(control->bytes_said, control->bytes_heard));
+}
+
+/* NULL if it is no JSON, or far more than any message. It counts first, as parsing takes memory. */
+static json_object *parse_line(const char *line, size_t length)
+{
+    size_t containers = 0, values = 0;
+    for (size_t i = 0; i < length; i++) {
+        containers += line[i] == '{' || line[i] == '[';
+        values += line[i] == ',';
+    }
+    if (containers > MOST_CONTAINERS || values > MOST_VALUES)
+        return NULL;
+    json_tokener *tokener = json_tokener_new_ex(MOST_NESTING + 1);
+    if (!tokener)
+        return NULL;
+    json_object *message = json_tokener_parse_ex(tokener, line, (int)length);
+    json_tokener_free(tokener);
+    return message;
+}
+
+static const uint8_t *find_line_end(struct control *control)
+{
+    const struct buffer *in = &control->in;
+    size_t from = control->scanned;
+    control->scanned = in->size;
+    return from < in->size ? memchr(in->data + from, '\n', in->size - from) : NULL;
 }
 
 int hear(struct control *control, json_object **message, struct ubt_error *error)
 {
     struct buffer *in = &control->in;
-    uint8_t *end = NULL;
-    while (!in->size ||
-           !(end = memchr(in->data + control->scanned, '\n', in->size - control->scanned))) {
-        uint8_t *room =
-            (control->scanned = in->size) < LONGEST_LINE ? buffer_room(in, CHUNK) : NULL;
-        ssize_t count = room ? recv(control->fd, room, CHUNK, MSG_DONTWAIT) : 0;
+    size_t longest = control->takes_long_lines ? LONGEST_BONDING_LINE : LONGEST_LINE;
+    const uint8_t *end;
+    while (!(end = find_line_end(control))) {
+        if (in->size >= longest)
+            return ubt_fail(error, UBT_ERR_IO, "the other side's message is too long");
+        uint8_t *room = buffer_room(in, CHUNK);
+        if (!room)
+            return ubt_fail_memory(error);
+        ssize_t count = recv(control->fd, room, CHUNK, MSG_DONTWAIT);
         if (count < 0 && (errno == EAGAIN || errno == EINTR))
             return 0;
         if (count <= 0)
-            return ubt_fail(error, UBT_ERR_IO,
-                            room ? "the other side has gone away"
-                                 : "the other side's message is too long");
+            return ubt_fail(error, UBT_ERR_IO, "the other side has gone away");
         in->size += (size_t)count;
         control->bytes_heard += (size_t)count;
     }
-    *end = '\0';
-    *message = json_tokener_parse((const char *)in->data);
+    *message = parse_line((const char *)in->data, (size_t)(end - in->data));
     buffer_consume(in, (size_t)(end - in->data) + 1);
     control->scanned = 0;
     control->heard_ns = clock_ns(CLOCK_MONOTONIC);
@@ -126,6 +161,7 @@ int hear(struct control *control, json_object **message, struct ubt_error *error
 json_object *await_message(struct control *control, int seconds, struct ubt_error *error)
 {
     json_object *message = NULL;
+    bool was_interrupted = interrupted();
     for (int64_t deadline = clock_ns(CLOCK_MONOTONIC) + seconds * NS_PER_S;
          clock_ns(CLOCK_MONOTONIC) < deadline;) {
         int heard = hear(control, &message, error);
@@ -133,11 +169,20 @@ json_object *await_message(struct control *control, int seconds, struct ubt_erro
             return heard < 0 ? NULL : message;
         if (heard)
             json_object_put(message);
-        else if (poll(&(struct pollfd){control->fd, POLLIN}, 1, 100) < 0 && interrupted()) {
+        else
+            poll(&(struct pollfd){.fd = control->fd, .events = POLLIN}, 1, 100);
+        /* Only one thread gets a signal. After an earlier one, a client still awaits its result. */
+        if (interrupted() && !was_interrupted) {
             ubt_fail(error, UBT_ERR_IO, "interrupted");
             return NULL;
         }
     }
     ubt_fail(error, UBT_ERR_TIMEOUT, "the other side has not answered for %d seconds", seconds);
     return NULL;
+}
+
+int check_refusal(json_object *message, struct ubt_error *error)
+{
+    const char *refusal = get_text(message, "refused");
+    return refusal ? ubt_fail(error, UBT_ERR_INVALID, "the listener says: %s", refusal) : 0;
 }

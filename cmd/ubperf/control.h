@@ -15,13 +15,14 @@ struct control {
     struct ubt_address peer;
     struct buffer in;
     size_t scanned; /* of `in`, without a line's end */
-    uint64_t bytes_heard;
+    bool takes_long_lines; /* which the descriptors of bonding devices need */
+    uint64_t bytes_heard, bytes_said;
     int64_t heard_ns, said_ns;
 };
 
 /* Each of these two returns a socket. */
 int listen_at(const struct ubt_address *address, uint16_t port, struct ubt_error *error);
-/* `local` may be NULL. */
+/* `local` may have no family. */
 int call_server(struct control *control, const struct ubt_address *local,
                 const struct ubt_address *server, uint16_t port, struct ubt_error *error);
 bool accept_client(struct control *control, int listener);
@@ -29,11 +30,13 @@ void hang_up(struct control *control);
 
 /* Takes over the message. A failure shows at the next hearing. */
 void say(struct control *control, json_object *message);
-/* As say(), but never with more bytes than have been heard. */
+/* As say(), but never with more bytes in all than have been heard. */
 void say_to_stranger(struct control *control, json_object *message);
 /* Returns 1 with a message to put, 0 if none is there yet, or -1. */
 int hear(struct control *control, json_object **message, struct ubt_error *error);
 /* The next message that is not empty. */
 json_object *await_message(struct control *control, int seconds, struct ubt_error *error);
+/* Fails with the listener's words if the message is a refusal. */
+int check_refusal(json_object *message, struct ubt_error *error);
 
 #endif

@@ -290,10 +290,12 @@ int main(int argc, char **argv)
     };
     const struct cli_option listener_options[] = {
         {"listen", 0, "[IP]", "serve tests and the echo, until stopped", .text = &listen},
-        {"max-memory", 0, "BYTES", "the most memory that a client may ask for (1G)",
+        {"max-memory", 0, "BYTES", "the most memory that all clients together may take (1G)",
          .size = &settings.most_memory, .least = 1},
-        {"max-time", 0, "SECONDS", "the longest that a test may take (3600)",
+        {"max-time", 0, "SECONDS", "the longest that a client's tests may take together (3600)",
          .duration = &settings.longest_test_ns, .least = 1},
+        {"key", 0, "FILE", "admit only clients that give a file with the same key",
+         .text = &settings.key_path, .file = CLI_INPUT},
         {0},
     };
     struct source_option_table common = source_options(&settings.ends.source);

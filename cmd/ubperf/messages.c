@@ -7,7 +7,6 @@
 
 #include <glib.h>
 
-enum { VERSION = 1 };
 #define LARGE (UINT64_C(1) << 61)
 
 /* Each member with its largest value. */
@@ -26,9 +25,8 @@ enum { VERSION = 1 };
     X(flows, MOST_FLOWS)                                                                           \
     X(mtu, UINT16_MAX)                                                                             \
     X(count, LARGE)                                                                                \
-    X(warmup_count, LARGE) X(duration_ns, LARGE) X(warmup_ns, LARGE) X(key, UINT64_MAX)
-/* These are 0 where the other end, as one of 0.1.0, leaves them out. */
-#define OPTIONAL_TEST_MEMBERS(X) X(offload, 1) X(rate, LARGE)
+    X(warmup_count, LARGE) X(duration_ns, LARGE) X(warmup_ns, LARGE) X(key, UINT64_MAX) X(offload, 1) X(rate, LARGE)
+
 #define DESCRIPTOR_MEMBERS(X)                                                                      \
     X(uasid, UINT32_MAX)                                                                           \
     X(jetty, UINT32_MAX)                                                                           \
@@ -37,23 +35,18 @@ enum { VERSION = 1 };
     X(channel, UINT32_MAX)                                                                         \
     X(first_psn, UINT32_MAX)                                                                       \
     X(mtu, UINT32_MAX)                                                                             \
-    X(base, UINT64_MAX) X(size, UINT64_MAX) X(token_id, UINT32_MAX) X(token, UINT32_MAX)
+    X(base, UINT64_MAX) X(size, UINT64_MAX) X(token_id, UINT32_MAX) X(token, UINT32_MAX) X(offload, 1)
 
 #define TALLY_MEMBERS(X)                                                                           \
     X(operations, LARGE)                                                                           \
     X(elapsed_ns, LARGE)                                                                           \
     X(bits_per_second, LARGE)                                                                      \
-    X(load_bits_per_second, LARGE) X(lost, LARGE) X(corrupted, LARGE) X(retransmitted, LARGE)
+    X(load_bits_per_second, LARGE) X(lost, LARGE) X(corrupted, LARGE) X(retransmitted, LARGE) X(duplicates, LARGE)
 
 #define PUT(name, most) put_count(object, #name, (uint64_t)it->name);
 #define GET(name, most)                                                                            \
     it->name =                                                                                     \
         (__typeof__(it->name))get_count(json_object_object_get(object, #name), most, #name, &bad);
-#define GET_OPTIONAL(name, most)                                                                   \
-    it->name = 0;                                                                                  \
-    if (json_object_object_get(object, #name)) {                                                   \
-        GET(name, most)                                                                            \
-    }
 
 static const char *const extension_keys[] = {"jetty_tail", "segment_tail"};
 
@@ -70,7 +63,6 @@ static void put_descriptor(json_object *object, const struct ubt_queue_descripto
 {
     put_text(object, "address", address_text(&it->address).text);
     DESCRIPTOR_MEMBERS(PUT)
-    PUT(offload, 1)
     for (size_t i = 0; i < 2; i++) {
         g_autofree char *extension = g_base64_encode(it->extensions[i], it->extension_sizes[i]);
         put_text(object, extension_keys[i], extension);
@@ -81,26 +73,15 @@ json_object *write_hello(const struct test *test, const struct ubt_queue_descrip
                          size_t count)
 {
     json_object *hello = json_object_new_object();
-    put_count(hello, "ubperf", VERSION);
     if (test) {
         json_object *object = put_object(hello, "test");
         const struct test *it = test;
         TEST_MEMBERS(PUT)
-        OPTIONAL_TEST_MEMBERS(PUT)
     }
-    /* The keys are those of the handshake's first version, so that old and new ends agree. */
-    json_object *array = put_array(hello, "cards");
+    json_object *array = put_array(hello, "queues");
     for (size_t i = 0; i < count; i++)
         put_descriptor(append(array, json_object_new_object()), &descriptors[i]);
     return hello;
-}
-
-static int check_version(json_object *hello, struct ubt_error *error)
-{
-    return json_object_get_int(json_object_object_get(hello, "ubperf")) == VERSION
-               ? 0
-               : ubt_fail(error, UBT_ERR_UNSUPPORTED,
-                          "that is not version %d of ubperf's handshake", VERSION);
 }
 
 int read_test(json_object *hello, struct test *test, struct ubt_error *error)
@@ -108,10 +89,7 @@ int read_test(json_object *hello, struct test *test, struct ubt_error *error)
     json_object *object = json_object_object_get(hello, "test");
     struct test *it = test;
     const char *bad = NULL;
-    if (check_version(hello, error) < 0)
-        return -1;
     TEST_MEMBERS(GET)
-    OPTIONAL_TEST_MEMBERS(GET_OPTIONAL)
     if (bad)
         return ubt_fail(error, UBT_ERR_LIMIT, "the test's %s is missing or out of range", bad);
     return find_flaw(test) ? ubt_fail(error, UBT_ERR_INVALID, "%s", find_flaw(test)) : 0;
@@ -122,7 +100,6 @@ static const char *get_descriptor(json_object *object, struct ubt_queue_descript
     const char *address = get_text(object, "address");
     const char *bad = address && ubt_parse_address(address, &it->address) ? NULL : "address";
     DESCRIPTOR_MEMBERS(GET)
-    GET_OPTIONAL(offload, 1)
     for (size_t i = 0; i < 2; i++) {
         const char *text = get_text(object, extension_keys[i]);
         size_t size = 0;
@@ -137,12 +114,11 @@ static const char *get_descriptor(json_object *object, struct ubt_queue_descript
 int read_descriptors(json_object *hello, struct ubt_queue_descriptor *descriptors, size_t count,
                      struct ubt_error *error)
 {
-    json_object *array = json_object_object_get(hello, "cards");
+    json_object *array = json_object_object_get(hello, "queues");
     const char *bad = length_of(array) == count ? NULL : "number";
     for (size_t i = 0; i < count && !bad; i++)
         bad = get_descriptor(json_object_array_get_idx(array, i), &descriptors[i]);
-    return check_version(hello, error) < 0 ? -1
-           : bad ? ubt_fail(error, UBT_ERR_INVALID, "the descriptors' %s is wrong", bad)
+    return bad ? ubt_fail(error, UBT_ERR_INVALID, "the descriptors' %s is wrong", bad)
                  : 0;
 }
 
@@ -170,7 +146,6 @@ json_object *write_tally(const struct tally *tally)
     json_object *object = put_object(message, "tally");
     const struct tally *it = tally;
     TALLY_MEMBERS(PUT)
-    PUT(duplicates, LARGE)
     return message;
 }
 
@@ -180,9 +155,6 @@ bool read_tally(json_object *message, struct tally *tally)
     struct tally *it = tally;
     const char *bad = NULL;
     TALLY_MEMBERS(GET)
-    if (json_object_object_get(object, "duplicates")) { /* a listener of 0.1.0 counts none */
-        GET(duplicates, LARGE)
-    }
     return !bad;
 }
 

@@ -1,8 +1,8 @@
 /*
- * The handshake's messages, each a line of JSON:
+ * What follows the greeting, each message a line of JSON:
  *
- *   client  {"ubperf": 1, "test": {...}, "cards": [...]}
- *   server  {"ubperf": 1, "cards": [...]}, or {"refused": TEXT}
+ *   client  {"test": {...}, "queues": [...], "tests_left": N}
+ *   server  {"queues": [...]}, or now or later {"refused": TEXT}
  *   client  {"go": true}
  *   both    {} twice a second; {"stop": true}; {"failure": TEXT}; at the end {"posted": [...]}
  *   server  {"tally": {...}}, after which the client may ask for another test

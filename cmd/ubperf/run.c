@@ -67,7 +67,10 @@ static int listen_to_peer(struct talk *talk, struct ubt_error *error)
         talk->heard_done |= read_posted(message, talk->peer_posted, talk->side->count);
         talk->heard_failure = get_text(message, "failure");
         take_failure(talk->side, get_text(message, "failure"));
+        int status = check_refusal(message, error);
         json_object_put(message);
+        if (status < 0)
+            return -1;
     }
     return MIN(heard, 0);
 }

@@ -37,6 +37,7 @@ struct settings {
     struct baseline *baseline;       /* read from them where results are printed; may be NULL */
     uint64_t most_memory; /* these two are a listener's */
     int64_t longest_test_ns;
+    const char *key_path;
 };
 
 struct test test_of_size(const struct settings *settings, uint64_t size);

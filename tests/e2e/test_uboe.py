@@ -222,26 +222,8 @@ class Listener(Uboe):
             b'{"ubperf":1}\n',
         ):
             self.assertLessEqual(len(self.talk(message)), len(message))
-        self.assertIn(b"version 1", self.talk(b'{"ubperf":2}' + b" " * 200 + b"\n"))
         self.perf(SERVER)
         self.stop(listener)
-
-    def test_it_sends_to_nobody_but_its_client(self) -> None:
-        self.listen()
-        numbers = "op transport mode go_back_n latency spray verify under_load mtu warmup_count duration_ns warmup_ns key"
-        test = dict.fromkeys(numbers.split(), 0) | dict.fromkeys(
-            "size depth flows count both_directions".split(), 1
-        )
-        numbers = "uasid jetty jetty_token channel first_psn mtu base size token_id token"
-        for address, answer in ("192.0.2.1", "cards"), ("192.0.2.77", "refused"):
-            card = {
-                "address": address,
-                "jetty_tail": "",
-                "segment_tail": "",
-                **dict.fromkeys(numbers.split(), 0),
-            }
-            hello = json.dumps({"ubperf": 1, "test": test, "cards": [card, card]})
-            self.assertIn(answer, json.loads(self.talk(hello.encode() + b"\n")))
 
     def test_its_caps_and_its_address(self) -> None:
         self.listen("--max-memory", "1M", "--max-time", 5)

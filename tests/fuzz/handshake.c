@@ -1,7 +1,7 @@
 /* Input: what a stranger sends to ubperf's listener. A test that it would accept is begun. */
 #include "support/fuzz.h"
 
-#include "ubperf/control.h"
+#include "ubperf/greeting.h"
 #include "ubperf/messages.h"
 #include "ubperf/side.h"
 
@@ -27,14 +27,38 @@ static void begin_test(const struct test *test, const struct ubt_queue_descripto
     ubt_source_close(source);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+/* A connection on which the peer has said all this, and then hung up. */
+static struct control connection_with(const uint8_t *data, size_t size)
 {
-    static struct ubt_queue_descriptor descriptors[MOST_STREAMS];
     int fds[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, fds) < 0 ||
         write(fds[1], data, size) < 0 || close(fds[1]) < 0)
         abort();
-    struct control control = {fds[0]};
+    return (struct control){.fd = fds[0]};
+}
+
+/* The challenge is random, so no input can hold its proof. */
+static void greet_with_key(const uint8_t *data, size_t size)
+{
+    g_autoptr(GBytes) key = g_bytes_new_static("key", 3);
+    struct stranger stranger = {.control = connection_with(data, size)};
+    struct ubt_error error;
+    enum standing standing = UNDECIDED;
+    while (standing == UNDECIDED)
+        standing = hear_stranger(&stranger, key, &error);
+    if (standing == ELIGIBLE || stranger.control.bytes_said > size)
+        abort();
+    hang_up(&stranger.control);
+    struct control client = connection_with(data, size);
+    greet_listener(&client, NULL, &error);
+    hang_up(&client);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static struct ubt_queue_descriptor descriptors[MOST_STREAMS];
+    greet_with_key(data, size);
+    struct control control = connection_with(data, size);
     struct ubt_error error;
     for (json_object *message; hear(&control, &message, &error) > 0; json_object_put(message)) {
         struct test test;
