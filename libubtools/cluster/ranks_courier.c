@@ -4,6 +4,8 @@
  */
 #include "cluster/ranks_state.h"
 
+#include <sys/prctl.h>
+
 /* A waiting rank looks again after an eighth of the time that it has waited, within these. */
 #define SHORTEST_PAUSE_NS (100 * NS_PER_US)
 #define LONGEST_PAUSE_NS (10 * NS_PER_MS)
@@ -33,7 +35,7 @@ int64_t pause_after(const struct ubt_ranks *ranks, int64_t waited_ns)
     /* The more ranks share a core, the less often each may wake. The hub holds up all of them. */
     if (ranks->own == HUB)
         return MIN(MAX(waited_ns / 8, SHORTEST_PAUSE_NS), LONGEST_PAUSE_NS / 10);
-    return MIN(MAX(waited_ns / 8, SHORTEST_PAUSE_NS * MAX(ranks->ranks_per_core, 1)),
+    return MIN(MAX(waited_ns / 8, SHORTEST_PAUSE_NS * (2 * ranks->ranks_per_core + 1)),
                LONGEST_PAUSE_NS);
 }
 
@@ -91,14 +93,26 @@ static void carry_messages(struct ubt_ranks *ranks)
     pthread_mutex_unlock(&ranks->lock);
 }
 
+/*
+ * While it starts and finishes, Open MPI waits in sleeps of 100 us. Many ranks on one machine then
+ * leave no time to those that they wait for, unless the kernel may stretch those sleeps.
+ */
+static void stretch_sleeps(bool stretches)
+{
+    prctl(PR_SET_TIMERSLACK, (unsigned long)(stretches ? 4 * NS_PER_MS : 0));
+}
+
 void *run_courier(void *context)
 {
     struct ubt_ranks *ranks = context;
+    stretch_sleeps(true);
     ranks->mpi = ranks->ops->start(&ranks->place, &ranks->start_error);
+    stretch_sleeps(false);
     if (ranks->mpi) {
         ranks->stage = STAGE_RUNNING;
         carry_messages(ranks);
     }
+    stretch_sleeps(true);
     if (ranks->stage == STAGE_ABORTING)
         ranks->ops->abort(ranks->abort_status);
     else if (ranks->stage == STAGE_FINISHING)
