@@ -4,23 +4,57 @@
 #include "datapath/soft_device.h"
 #include "soft-ub/soft-ub.h"
 
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 enum { CANNOT_RUN = 126, NOT_FOUND = 127 };
 
-/* Opening an endpoint for a moment shows that the address can be had, or finds one on loopback. */
-static bool choose_address(const char *given, uint16_t port, struct ubt_address *address,
-                           struct ubt_error *error)
+/* Opening an endpoint for a moment shows that the address can be had. */
+static bool try_address(const char *text, uint16_t port, struct ubt_address *address,
+                        struct ubt_error *error)
 {
-    g_autofree char *name = g_strconcat("uboe", given ? ":" : NULL, given, NULL);
-    struct ubt_device *device = ubt_device_open(
-        &(struct ubt_device_options){
-            name, .toward = &(struct ubt_address){{127, 0, 0, 1}, UBT_IPV4}, port},
-        error);
+    g_autofree char *name = g_strconcat("uboe:", text, NULL);
+    struct ubt_device *device =
+        ubt_device_open(&(struct ubt_device_options){.name = name, .port = port}, error);
     if (device)
         *address = ubt_device_facts(device)->address;
     ubt_device_close(device);
     return device;
+}
+
+/*
+ * Programs that start together, as ranks do, open their devices later, and would all find the same
+ * address free. So each inherits an abstract Unix socket that is named after its own.
+ */
+static int reserve_address(const char *text, uint16_t port)
+{
+    struct sockaddr_un name = {.sun_family = AF_UNIX};
+    snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "ubtools/exec/%s/%u", text, port);
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+    if (fd >= 0 && bind(fd, (struct sockaddr *)&name, sizeof name) < 0) {
+        close(fd);
+        return -1;
+    }
+    return fd;
+}
+
+static bool choose_address(const char *given, uint16_t port, struct ubt_address *address,
+                           struct ubt_error *error)
+{
+    if (given)
+        return try_address(given, port, address, error);
+    ubt_fail(error, UBT_ERR_LIMIT, "all addresses from 127.0.0.128 to 127.0.0.255 are taken");
+    for (unsigned last = 128; last <= UINT8_MAX; last++) {
+        g_autofree char *text = g_strdup_printf("127.0.0.%u", last);
+        int reservation = reserve_address(text, port);
+        if (reservation < 0)
+            continue;
+        if (try_address(text, port, address, error))
+            return true;
+        close(reservation);
+    }
+    return false;
 }
 
 int run_exec(void *data, int argc, char **argv)
