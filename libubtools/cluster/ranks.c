@@ -60,6 +60,18 @@ static int find_hub(struct ubt_ranks *ranks, const struct host *hosts, struct ub
     return status;
 }
 
+/* Of ranks that share a UDP port, one may have come just as its owner was setting it up. */
+static int open_devices(struct ubt_ranks *ranks, const struct host *hosts,
+                        const struct ubt_device_options *options, struct ubt_error *error)
+{
+    ranks->device = open_own_device(ranks, hosts, options, error);
+    if (ubt_ranks_barrier(ranks, error) < 0)
+        return -1;
+    if (!ranks->device)
+        ranks->device = open_own_device(ranks, hosts, options, error);
+    return ranks->device ? 0 : -1;
+}
+
 static int learn_devices(struct ubt_ranks *ranks, struct opened *all, struct ubt_error *error)
 {
     const struct ubt_device_facts *facts = ubt_device_facts(ranks->device);
@@ -90,10 +102,10 @@ static int meet(struct ubt_ranks *ranks, const struct ubt_ranks_options *options
                                  : ubt_fail_memory(error);
     if (status == 0)
         status = find_hub(ranks, hosts, error);
-    if (status == 0) {
-        ranks->device = open_own_device(ranks, hosts, &options->device, error);
-        status = ranks->device ? learn_devices(ranks, opened, error) : -1;
-    }
+    if (status == 0)
+        status = open_devices(ranks, hosts, &options->device, error);
+    if (status == 0)
+        status = learn_devices(ranks, opened, error);
     free(hosts);
     free(opened);
     return status;

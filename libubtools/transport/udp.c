@@ -3,6 +3,7 @@
  * offload is quicker still, but needs a UDP checksum where UB has none, so a route must ask for it.
  */
 #include "base/names.h"
+#include "base/routing.h"
 #include "base/sockets.h"
 #include "base/util.h"
 #include "transport/ip_id.h"
@@ -313,27 +314,6 @@ static int64_t read_clock(struct wire *base)
 {
     (void)base;
     return clock_ns(CLOCK_MONOTONIC);
-}
-
-/* Connecting sends nothing; it only asks the kernel for the route. */
-static int ask_route(const struct ubt_address *local, const struct ubt_address *peer,
-                     struct ubt_address *source, struct ubt_error *error)
-{
-    union socket_address to = socket_address_of(peer, UBT_UDP_PORT);
-    union socket_address from =
-        socket_address_of(local ? local : &(struct ubt_address){.family = peer->family}, 0);
-    int fd = socket(to.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    int mtu = 0;
-    bool ipv4 = peer->family == UBT_IPV4;
-    if (fd < 0 || bind(fd, &from.any, sizeof from) < 0 || connect(fd, &to.any, sizeof to) < 0 ||
-        getsockname(fd, &from.any, &(socklen_t){sizeof from}) < 0 ||
-        getsockopt(fd, ipv4 ? IPPROTO_IP : IPPROTO_IPV6, ipv4 ? IP_MTU : IPV6_MTU, &mtu,
-                   &(socklen_t){sizeof mtu}) < 0)
-        mtu = ubt_fail_errno(error, address_text(peer).text);
-    if (fd >= 0)
-        close(fd);
-    *source = address_of_socket(&from);
-    return mtu;
 }
 
 static uint32_t path_mtu(struct wire *base, const struct ubt_address *peer, struct ubt_error *error)

@@ -1,8 +1,12 @@
 # For openEuler. --with urma adds the parts that are built against the host's UMDK.
+# The MPI module is for Open MPI, or with --define 'mpi mpich' for MPICH.
 %bcond_with urma
+%bcond_without mpi
+%{!?mpi: %global mpi openmpi}
+%global mpicc %(PATH=%{_libdir}/%{mpi}/bin command -v mpicc || echo mpicc.%{mpi})
 %bcond_without wireshark
 %{!?_unitdir: %global _unitdir /usr/lib/systemd/system}
-%global folders PREFIX=%{_prefix} LIBDIR=%{_libdir} UNITDIR=%{_unitdir} RUNPATH=
+%global folders PREFIX=%{_prefix} LIBDIR=%{_libdir} UNITDIR=%{_unitdir} RUNPATH= MPICC=%{?with_mpi:%{mpicc}}
 %global wireshark_dir %(dirname "$(dirname "$(pkg-config --variable=plugindir wireshark)")")
 
 Name:           ubtools
@@ -18,6 +22,9 @@ BuildRequires:  libarchive-devel expat-devel uchardet-devel nettle-devel
 BuildRequires:  (libisal-devel or libisa-l-devel)
 %if %{with wireshark}
 BuildRequires:  wireshark-devel >= 3.4
+%endif
+%if %{with mpi}
+BuildRequires:  %{mpi}-devel
 %endif
 %if %{with urma}
 BuildRequires:  umdk-urma-devel
@@ -57,6 +64,17 @@ The dissector with its analysis, a profile, and a capture interface for the
 links of soft-ub.
 %endif
 
+%if %{with mpi}
+%package %{mpi}
+Summary:        Running ubping and ubperf under the launcher of %{mpi}
+License:        MIT
+Requires:       %{name}-libs%{?_isa} = %{version}-%{release}
+Requires:       %{mpi}
+
+%description %{mpi}
+The module with which ubping and ubperf test a whole cluster under mpirun or srun.
+%endif
+
 %if %{with urma}
 %package urma
 Summary:        The hardware data path of ubping and ubperf, and a software URMA provider
@@ -80,7 +98,7 @@ export CFLAGS="%{optflags}" LDFLAGS="%{?build_ldflags}"
 %make_install %{folders}
 rm -r %{buildroot}%{_datadir}/doc/ubtools
 %if %{without urma}
-rm -rf %{buildroot}%{_libdir}/ubtools
+rm -rf %{buildroot}%{_libdir}/ubtools/{urma.so,softub}
 %endif
 %if %{without wireshark}
 rm -rf %{buildroot}%{_datadir}/wireshark %{buildroot}%{wireshark_dir}/{plugins,extcap}
@@ -119,9 +137,17 @@ rm -rf %{buildroot}%{_datadir}/wireshark %{buildroot}%{wireshark_dir}/{plugins,e
 %{_datadir}/wireshark/profiles/UB
 %endif
 
+%if %{with mpi}
+%files %{mpi}
+%dir %{_libdir}/ubtools
+%{_libdir}/ubtools/mpi.so
+%endif
+
 %if %{with urma}
 %files urma
-%{_libdir}/ubtools
+%dir %{_libdir}/ubtools
+%{_libdir}/ubtools/urma.so
+%{_libdir}/ubtools/softub
 %endif
 
 %changelog
