@@ -4,7 +4,7 @@ import re
 import shlex
 from pathlib import Path
 
-from support import BUILD, ROOT, ProgramTest, Terminal
+from support import BUILD, ROOT, ProgramTest, Terminal, sanitizer_runtime
 
 PROGRAMS = ("soft-ub", "ubctl", "ubdump", "ubperf", "ubping", "ubtop")
 FABRIC = "soft:mesh:12"
@@ -82,6 +82,8 @@ class Manuals(ProgramTest):
 
     def test_the_readmes_examples_run(self) -> None:
         section = (ROOT / "README.md").read_text().partition("## Try it")[2].partition("\n## ")[0]
+        if sanitizer_runtime():  # a pod would take them half a minute
+            section = section.replace("ubmesh:pod", "ubmesh:rack")
         lines = re.findall(r"^    (\S.*)", section, re.M)
         self.assertGreater(len(lines), 8)
         for line in lines:
