@@ -6,6 +6,7 @@
 
 enum {
     BURST = 64,
+    OFFLOADED_BURST = 60, /* the packets that fill whole batches of 64 KiB */
     MOST_ACCEPTED = 1024,
     DEFAULT_UPI = 0x7fff
 };
@@ -271,8 +272,9 @@ static int64_t serve_channel(struct channel *channel)
         return NEVER;
     }
     resend_lost(channel);
+    int burst = channel->options.route.offload ? OFFLOADED_BURST : BURST;
     int sent = 0;
-    while (sent < BURST && send_next(channel))
+    while (sent < burst && send_next(channel))
         sent++;
     if (channel->receiver.ack_ns <= now)
         send_acknowledgement(channel);
@@ -283,7 +285,7 @@ static int64_t serve_channel(struct channel *channel)
                              awaits ? channel->progress_ns + patience : NEVER,
                              channel->target.count ? channel->target.due_ns : NEVER,
                              channel->initiator.paused_until, challenge_ns};
-    int64_t due = sent == BURST ? now : NEVER;
+    int64_t due = sent == burst ? now : NEVER;
     for (size_t i = 0; i < COUNT_OF(times); i++)
         due = times[i] > now ? MIN(due, times[i]) : due;
     return due;
