@@ -6,7 +6,7 @@
 #ifndef UBTOOLS_CMD_OUTPUT_H
 #define UBTOOLS_CMD_OUTPUT_H
 
-#include <ubtools/histogram.h>
+#include <ubtools/times.h>
 
 #include "base/json.h"
 #include "common/terminal.h"
@@ -86,6 +86,7 @@ enum tint tint_of_word(const char *word);
 
 /* Members that several programs give. All times are unknown if there were no samples. */
 void put_spread(json_object *object, const char *key, const struct ubt_spread *spread);
+void put_times(json_object *object, const char *key, const struct ubt_times *times);
 void put_percentiles(json_object *object, const char *key, const struct ubt_histogram *histogram);
 /* As put_text(), for text that may be no UTF-8, such as a path. */
 void put_foreign_text(json_object *object, const char *key, const char *text);

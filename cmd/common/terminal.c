@@ -1,5 +1,7 @@
 #include "common/terminal.h"
 
+#include "common/screen.h"
+
 #include "common/cli.h"
 
 #include <signal.h>
@@ -111,7 +113,7 @@ void print_wrapped(FILE *file, const char *text, size_t indent)
 bool wants_colour(FILE *file)
 {
     const char *no_colour = getenv("NO_COLOR");
-    return isatty(fileno(file)) && !(no_colour && *no_colour) && g_strcmp0(getenv("TERM"), "dumb");
+    return terminal_columns(file) && !(no_colour && *no_colour) && g_strcmp0(getenv("TERM"), "dumb");
 }
 
 const char *tint_code(enum tint tint)
@@ -127,7 +129,7 @@ void progress_show(struct progress *progress, double fraction)
 {
     int64_t now = g_get_monotonic_time();
     if (!progress->next_us)
-        progress->next_us = isatty(STDERR_FILENO) ? now + FIRST_BAR_US : INT64_MAX;
+        progress->next_us = terminal_columns(stderr) ? now + FIRST_BAR_US : INT64_MAX;
     if (now < progress->next_us || fraction < 0)
         return;
     char bar[BAR_WIDTH + 1] = {0};

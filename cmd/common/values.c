@@ -16,16 +16,22 @@ void put_spread(json_object *object, const char *key, const struct ubt_spread *s
     put_int_if(times, "max", known, spread->max);
 }
 
+void put_times(json_object *object, const char *key, const struct ubt_times *times)
+{
+    bool known = times->spread.count;
+    put_spread(object, key, &times->spread);
+    json_object *figures = json_object_object_get(object, key);
+    put_int_if(figures, "p50", known, times->p50);
+    put_int_if(figures, "p90", known, times->p90);
+    put_int_if(figures, "p99", known, times->p99);
+    put_int_if(figures, "p999", known, times->p999);
+    put_int_if(figures, "p9999", known, times->p9999);
+}
+
 void put_percentiles(json_object *object, const char *key, const struct ubt_histogram *histogram)
 {
-    static const struct {
-        const char *key;
-        double percent;
-    } ranks[] = {{"p50", 50}, {"p90", 90}, {"p99", 99}, {"p999", 99.9}, {"p9999", 99.99}};
-    put_spread(object, key, &histogram->spread);
-    for (size_t i = 0; i < COUNT_OF(ranks); i++)
-        put_int_if(json_object_object_get(object, key), ranks[i].key, histogram->spread.count,
-                   ubt_percentile(histogram, ranks[i].percent));
+    struct ubt_times times = ubt_times_of_histogram(histogram);
+    put_times(object, key, &times);
 }
 
 void put_foreign_text(json_object *object, const char *key, const char *text)

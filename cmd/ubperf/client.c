@@ -6,6 +6,7 @@
 #include "common/reach.h"
 #include "ubperf/greeting.h"
 #include "ubperf/messages.h"
+#include "ubperf/outcome.h"
 #include "ubperf/report.h"
 #include "ubperf/run.h"
 
@@ -137,34 +138,11 @@ static int run_there(struct client *client, struct side *side, struct tally *the
 
 static void add_result(struct client *client, const struct side *side, const struct tally *theirs)
 {
-    const struct test *test = &side->test;
-    struct tally ours = tally_of(side);
-    uint64_t rate = ours.bits_per_second + theirs->bits_per_second;
+    struct outcome outcome = outcome_of(side, theirs, client->descriptors->mtu);
     json_object *result = json_object_new_object();
-    put_count(result, "size", test->size);
-    put_count(result, "depth", test->depth);
-    put_count_if(result, "mtu", side->descriptors->mtu,
-                 client->descriptors->mtu ? MIN(side->descriptors->mtu, client->descriptors->mtu)
-                                          : side->descriptors->mtu);
-    put_count(result, "operations", ours.operations + theirs->operations);
-    put_count(result, "elapsed_ns", ours.elapsed_ns);
-    put_count(result, "bits_per_second", rate);
-    put_real(result, "operations_per_second", round((double)rate / 8 / (double)test->size));
-    put_relative_spread(result, spread_of_side(side));
-    put_real(result, "line_rate_percent",
-             test->latency ? NAN
-                           : 100 * (double)rate / client->line_rate / (1 + test->both_directions));
-    put_count_if(result, "load_bits_per_second", test->under_load, ours.load_bits_per_second);
-    put_count_if(result, "retransmitted", ubt_device_facts(side->device)->counts_retransmissions,
-                 ours.retransmitted + theirs->retransmitted);
-    put_count(result, "lost", ours.lost + theirs->lost);
-    put_count(result, "corrupted", ours.corrupted + theirs->corrupted);
-    put_count(result, "duplicates", ours.duplicates + theirs->duplicates);
-    put_bool(result, "verified",
-             test->verify && !ours.corrupted && !theirs->corrupted && !ours.lost && !theirs->lost);
+    put_outcome(result, &outcome, &side->test, client->line_rate);
     report_result(&client->report, result,
-                  test->mode == UBT_UM && !test->latency ? &(struct ubt_histogram){0}
-                                                         : &side->meter.rtt);
+                  has_round_trips(&side->test) ? &side->meter.rtt : &(struct ubt_histogram){0});
 }
 
 static int run_test(struct client *client, const struct test *test)

@@ -10,7 +10,6 @@
 #include <sched.h>
 
 enum { USUAL_DEPTH = 128, MOST_OPEN_BYTES = 16 << 20, LONGEST_WARMUP = 256, UNSET = 99 };
-#define MOST_OWN_MEMORY (UINT64_C(8) << 30)
 
 static const char examples[] =
     "A TARGET is a node of soft-ub, or the host at which 'ubperf --listen' runs.\n"
@@ -74,6 +73,7 @@ static const char *complete_settings(struct settings *settings, const char *size
 {
     struct test *test = &settings->test;
     settings->chose_transport = test->transport != UNSET;
+    settings->chose_time = test->duration_ns != 0;
     settings->chose_mode = test->mode != UNSET;
     if (test->transport == UNSET)
         test->transport = test->mode == UBT_UM ? UBT_UTP : UBT_RTP;

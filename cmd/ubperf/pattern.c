@@ -1,9 +1,9 @@
 #include "ubperf/pattern.h"
 
-#include <ubtools/topology.h>
-
 #include "common/ranks.h"
+#include "common/verdict.h"
 #include "ubperf/baseline.h"
+#include "ubperf/pairs.h"
 
 const struct ubt_value_name *pattern_names(void)
 {
@@ -24,6 +24,9 @@ const char *find_pattern_flaw(const struct settings *settings)
         return "--quick is for --pattern pairs";
     if (settings->expect && !settings->pattern)
         return "--expect needs --pattern";
+    if (settings->pattern && !is_collective(settings->pattern) &&
+        (settings->interval_ns || settings->histogram))
+        return "--interval and --histogram are for a test between two hosts, without --pattern";
     return NULL;
 }
 
@@ -32,7 +35,6 @@ static int run_on_ranks(struct settings *settings, struct ubt_ranks *ranks,
                         const struct ubt_fabric *plan)
 {
     struct ubt_error error;
-    (void)plan;
     if (ubt_own_rank(ranks) == 0 && read_baseline(settings, &error) < 0)
         ubt_ranks_fail(ranks, &error);
     if (ubt_ranks_barrier(ranks, NULL) < 0)
@@ -41,7 +43,7 @@ static int run_on_ranks(struct settings *settings, struct ubt_ranks *ranks,
     case PATTERN_PAIRS:
     case PATTERN_RING:
     case PATTERN_INCAST:
-        break;
+        return run_pairs(settings, ranks, plan);
 
     case PATTERN_ALL_TO_ALL:
     case PATTERN_ALL_REDUCE:
@@ -55,16 +57,9 @@ static int run_on_ranks(struct settings *settings, struct ubt_ranks *ranks,
 
 int run_pattern(struct settings *settings)
 {
-    struct ubt_error error;
-    struct ubt_fabric *plan = NULL;
-    if (settings->expect) {
-        plan = ubt_topology_load_columns(settings->expect, settings->ends.source.options.columns,
-                                         &error);
-        if (!plan)
-            return fail_with(&error);
-    }
     int status;
-    struct ubt_ranks *ranks = join_ranks(&settings->ends, plan, &status);
+    struct ubt_fabric *plan;
+    struct ubt_ranks *ranks = join_ranks_with_plan(&settings->ends, settings->expect, &plan, &status);
     if (ranks)
         status = leave_ranks(ranks, run_on_ranks(settings, ranks, plan));
     ubt_fabric_free(plan);

@@ -108,31 +108,37 @@ static bool keeps(const struct report *report, bool misses_limit)
 }
 
 /* What is unknown does not pass. */
-void report_result(struct report *report, json_object *result, const struct ubt_histogram *rtt)
+bool hold_to_limits(struct report *report, json_object *result, int64_t rtt_ns)
 {
     const struct settings *settings = report->settings;
     bool too_slow =
         json_object_get_double(value_at(result, "bits_per_second")) < settings->least_rate;
-    bool too_late = settings->longest_rtt_ns &&
-                    (!rtt->spread.count ||
-                     ubt_percentile(rtt, settings->percentile) > settings->longest_rtt_ns);
+    bool too_late = settings->longest_rtt_ns && (rtt_ns < 0 || rtt_ns > settings->longest_rtt_ns);
     report->count++;
     report->too_slow += too_slow;
     report->too_late += too_late;
     report->corrupted += json_object_get_boolean(value_at(result, "corrupted")) != 0;
     report->lost += json_object_get_boolean(value_at(result, "lost")) != 0;
     report->duplicated += json_object_get_boolean(value_at(result, "duplicates")) != 0;
-    bool is_kept = keeps(report, too_slow || too_late);
-    if (!is_kept && report->out.format == OUTPUT_TEXT) {
-        json_object_put(result);
-        return;
-    }
-
     json_object *missed = put_array(result, "missed");
     if (too_slow)
         append(missed, json_object_new_string("min-bandwidth"));
     if (too_late)
         append(missed, json_object_new_string("max-latency"));
+    return too_slow || too_late;
+}
+
+void report_result(struct report *report, json_object *result, const struct ubt_histogram *rtt)
+{
+    const struct settings *settings = report->settings;
+    int64_t rtt_ns = -1;
+    if (settings->longest_rtt_ns && rtt->spread.count)
+        rtt_ns = ubt_percentile(rtt, settings->percentile);
+    bool is_kept = keeps(report, hold_to_limits(report, result, rtt_ns));
+    if (!is_kept && report->out.format == OUTPUT_TEXT) {
+        json_object_put(result);
+        return;
+    }
     put_percentiles(result, "rtt_ns", rtt);
     if (settings->histogram)
         put_histogram(result, rtt);
@@ -182,7 +188,7 @@ static void judge_limit(struct report *report, const char *option, const char *l
         output_remark(&report->out, "--%s %s is met.", option, limit);
 }
 
-static void judge(struct report *report)
+void judge_results(struct report *report)
 {
     const struct settings *settings = report->settings;
     char limit[32];
@@ -230,7 +236,7 @@ static int conclude(struct report *report, const char *failure)
         output_members(out, NULL, NULL);
     if (out->format != OUTPUT_TEXT)
         output_end(out);
-    judge(report);
+    judge_results(report);
     int status = judge_comparison(out, &report->comparison, !failure && !interrupted());
     if (out->format == OUTPUT_TEXT)
         output_end(out);

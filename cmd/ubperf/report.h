@@ -19,6 +19,13 @@ struct report {
 /* Lines that are printed as they come. Times are by the device's clock. */
 void report_interval(struct report *report, const struct test *test, int64_t from_ns, int64_t to_ns,
                      const struct ubt_histogram *rtt);
+/*
+ * Counts a result's faults, and adds "missed" to it. `rtt_ns` is the percentile that --max-latency
+ * holds, or negative if it is unknown. Returns whether a limit is missed.
+ */
+bool hold_to_limits(struct report *report, json_object *result, int64_t rtt_ns);
+/* Says how the results so far stand to the limits, and sets `at_fault`. */
+void judge_results(struct report *report);
 /* Takes over a result, adds its times, and holds it against the limits. */
 void report_result(struct report *report, json_object *result, const struct ubt_histogram *rtt);
 /*

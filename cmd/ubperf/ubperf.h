@@ -6,6 +6,7 @@
 #include "ubperf/test.h"
 
 enum { MOST_SIZES = 64 };
+#define MOST_OWN_MEMORY (UINT64_C(8) << 30)
 
 /* The collectives come last. */
 enum pattern {
@@ -24,6 +25,7 @@ struct settings {
     struct test test; /* but for the size, and what follows from it */
     uint64_t sizes[MOST_SIZES];
     size_t size_count;
+    bool chose_time;
     bool chose_transport, chose_mode, chose_sizes; /* else the device may change the default */
     unsigned pattern;
     bool quick;

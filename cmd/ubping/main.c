@@ -1,4 +1,6 @@
 /* ubping: is a node there, and how far away? */
+#include <ubtools/all_pairs.h>
+
 #include "base/util.h"
 #include "ubping/ubping.h"
 
@@ -11,12 +13,13 @@ static const char examples[] =
     "Examples:\n"
     "  ubping -S soft:ubmesh:rack -c 3 npu9\n"
     "  ubping -S soft --all                    which link loses or delays packets?\n"
+    "  mpirun -H a,b,c ubping -S uboe --all --expect cabling.csv\n"
     "  ubping -S uboe:192.0.2.1 --listen       and on another host:\n"
     "  ubping -S uboe 192.0.2.1\n"
     "  ubping --from npu0 npu3                 between two Ascend NPUs of this host\n"
     "  ubping -S run.pcap --from 192.0.2.2 192.0.2.1\n"
     "\n"
-    "Exit status: 0 all came back whole, 1 loss, wrong data or a suspect link, 2 could not do "
+    "Exit status: 0 all came back whole, 1 loss, wrong data or a suspect, 2 could not do "
     "it.\n";
 
 static int answer_echoes(const struct settings *settings, const struct ends *ends)
@@ -35,13 +38,26 @@ static const char *find_misuse(enum ubt_datapath datapath, bool has_target, bool
 {
     if (all + hops + listens > 1)
         return "--all, --hops and --listen exclude each other";
-    if ((all || hops) && datapath != UBT_DATAPATH_FABRIC)
-        return "--all and --hops need management packets, which only soft-ub lets a program send";
+    if (hops && datapath != UBT_DATAPATH_FABRIC)
+        return "--hops needs management packets, which only soft-ub lets a program send";
+    if (all && datapath == UBT_DATAPATH_NONE)
+        return "--all sends packets, so it is for -S hw, -S uboe and soft-ub";
     if (listens && (datapath == UBT_DATAPATH_FABRIC || datapath == UBT_DATAPATH_NONE))
         return "--listen is for -S uboe:IP and -S hw; soft-ub's nodes answer by themselves";
     if (all || listens)
         return has_target ? "--all and --listen take no TARGET" : NULL;
     return has_target || datapath == UBT_DATAPATH_NONE ? NULL : "expected TARGET";
+}
+
+static const char *find_misuse_of_all(const struct settings *settings, bool all)
+{
+    if (!all && (settings->quick || settings->expect || settings->csv))
+        return "--quick, --expect and --csv are for --all";
+    if (settings->csv && settings->ends.source.json)
+        return "--csv and --json exclude each other";
+    if (all && settings->count > UBT_MOST_PAIR_ECHOES)
+        return "with --all, --count is for each pair, and 100000 at most";
+    return NULL;
 }
 
 int main(int argc, char **argv)
@@ -65,8 +81,16 @@ int main(int argc, char **argv)
         {"flood", 'f', NULL, "send as soon as a reply is in, and print a dot for each one lost",
          .flag = &settings.flood},
         {"hops", 0, NULL, "probe each node on the way to the target", .flag = &hops},
-        {"all", 0, NULL, "ping all pairs, or a sample of them, and probe every link", .flag = &all},
         {"listen", 0, NULL, "answer the echo", .flag = &listens},
+        {0},
+    };
+    const struct cli_option all_options[] = {
+        {"all", 0, NULL, "ping all pairs of a launcher's ranks or of soft-ub, and name the suspects",
+         .flag = &all},
+        {"quick", 0, NULL, "only one round of pairs", .flag = &settings.quick},
+        {"expect", 0, "PLAN", "the cabling, by which links and switches can be named as suspects",
+         .text = &settings.expect, .file = CLI_SOURCE},
+        {"csv", 0, NULL, "print the pairs as CSV", .flag = &settings.csv},
         {0},
     };
     const struct cli_command program = {"ubping",
@@ -76,6 +100,7 @@ int main(int argc, char **argv)
                                         0,
                                         1,
                                         .groups = {{"Options", options},
+{"All pairs", all_options},
                                                    {"Device options", device.rows},
                                                    {"Common options", common.rows}}};
     struct cli_operands operands;
@@ -86,10 +111,15 @@ int main(int argc, char **argv)
     const char *target = operands.count ? operands.values[0] : NULL;
     enum ubt_datapath datapath = ubt_datapath_of(source_name(&settings.ends.source));
     const char *misuse = find_misuse(datapath, target, all, hops, listens);
+    if (!misuse)
+        misuse = find_misuse_of_all(&settings, all);
     if (misuse)
         return cli_misuse(program.name, "%s", misuse);
     if (settings.interval_ns < 0)
         settings.interval_ns = settings.flood ? 0 : NS_PER_S;
+
+    if (all && datapath != UBT_DATAPATH_FABRIC)
+        return ping_all_ranks(&settings);
 
     struct ends ends = {0};
     int status = EXIT_TROUBLE;
@@ -104,7 +134,7 @@ int main(int argc, char **argv)
         if (listens)
             status = answer_echoes(&settings, &ends);
         else if (all)
-            status = ping_all(&settings, &ends);
+            status = ping_all_endpoints(&settings, &ends);
         else if (hops)
             status = ping_hops(&settings, &ends);
         else

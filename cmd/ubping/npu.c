@@ -71,9 +71,7 @@ static void count_run(const struct settings *settings, const char *name, const i
             fate = UBT_ECHO_LOST;
         else if (rtts_ns[i] > settings->timeout_ns)
             fate = UBT_ECHO_LATE;
-        if (fate == UBT_ECHO_ANSWERED)
-            count_reply(tally, rtts_ns[i]);
-        tally->late += fate == UBT_ECHO_LATE;
+        count_fate(tally, fate, rtts_ns[i]);
         print_fate(settings, name, ++tally->sent, fate, rtts_ns[i]);
     }
 }

@@ -10,7 +10,8 @@ struct settings {
     struct end_settings ends;
     uint64_t count, size;
     int64_t interval_ns, timeout_ns, deadline_ns;
-    bool quiet, flood;
+    bool quiet, flood, quick, csv;
+    const char *expect; /* a plan's file */
 };
 
 /* Starts as all zero. */
@@ -39,7 +40,8 @@ bool open_npus(struct ends *ends, const struct end_settings *settings, const cha
 /* Each returns the exit status. */
 int ping_target(const struct settings *settings, const struct ends *ends);
 int ping_hops(const struct settings *settings, const struct ends *ends);
-int ping_all(const struct settings *settings, const struct ends *ends);
+int ping_all_ranks(const struct settings *settings);
+int ping_all_endpoints(const struct settings *settings, const struct ends *ends);
 int ping_from_npus(const struct settings *settings, struct ends *ends, const char *target);
 int ping_in_capture(struct settings *settings, struct ends *ends, const char *target);
 

@@ -1,0 +1,38 @@
+/* The echo as a test between two hosts, of which one device may have many under way. */
+#ifndef UBTOOLS_CLUSTER_PINGER_H
+#define UBTOOLS_CLUSTER_PINGER_H
+
+#include <ubtools/all_pairs.h>
+
+/* As many as a UDP wire has source ports. */
+enum { MOST_ECHO_FLOWS = 8 };
+
+/* One pair's test, as it travels between ranks. Its pointers are NULL. */
+struct echo_result {
+    struct ubt_pinged_pair pair;
+    uint32_t flow_count;
+    struct flow_result {
+        uint32_t sent, lost;
+        int64_t least_rtt_ns;
+    } flows[MOST_ECHO_FLOWS];
+    char failure[128];
+};
+
+struct pinger_options {
+    struct ubt_device *device;
+    struct ubt_ranks *ranks;             /* NULL if the device plays all hosts */
+    const struct ubt_address *addresses; /* at which each host answers */
+    uint32_t count, size;
+    int64_t timeout_ns;
+};
+
+struct pinger;
+
+/* What the options point to must outlast it. Meanwhile the ranks' exchanges keep it going. */
+struct pinger *pinger_new(const struct pinger_options *options, struct ubt_error *error);
+void pinger_free(struct pinger *pinger);
+/* These two are as `run` and `take` of a struct ubt_pair_tester. */
+int ping_round(struct pinger *pinger, const struct ubt_round *round, struct ubt_error *error);
+bool take_echo_result(struct pinger *pinger, struct echo_result *result);
+
+#endif
