@@ -69,9 +69,9 @@ class Ping(Measuring):
         self.assertRegex(self.out("ubping", "--all", status=1), r"npu0 +-.*[xX]")
 
     def test_a_small_loss_near_the_start_is_not_blamed_on_the_links_behind_it(self) -> None:
-        self.fabric("ubmesh:pod")
+        self.fabric("mesh:3x3")
         self.fault("npu0:0", "loss=0.01")
-        (suspect,) = self.json("ubping", "--all", "-c", 1, status=1)["suspects"]
+        (suspect,) = self.json("ubping", "--all", "-c", 512, status=1)["suspects"]
         self.assertEqual(suspect["ports"], ["npu0:0", "npu1:0"])
 
     def test_ctrl_c_and_a_deadline_give_the_summary(self) -> None:
