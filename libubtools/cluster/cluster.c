@@ -123,6 +123,10 @@ static int grow_slots(struct ubt_cluster *cluster, struct ubt_error *error)
 static struct pair *find_or_add_pair(struct ubt_cluster *cluster, const struct ubt_pair_test *test,
                                      struct ubt_error *error)
 {
+    /* A pair's flows mostly come one after another. */
+    struct pair *last = cluster->pair_count ? &cluster->pairs[cluster->pair_count - 1] : NULL;
+    if (last && last->from == test->from && last->target == test->target)
+        return last;
     if (2 * cluster->pair_count >= cluster->slot_count && grow_slots(cluster, error) < 0)
         return NULL;
     uint32_t *slot = find_slot(cluster, test->from, test->target);
@@ -150,12 +154,11 @@ static struct pair *find_or_add_pair(struct ubt_cluster *cluster, const struct u
 
 static float least_measured(float a, float b)
 {
-    return a > 0 && b > 0 ? fminf(a, b) : fmaxf(a, b);
+    return a > 0 && b > 0 ? MIN(a, b) : MAX(a, b);
 }
 
-struct timings best_timings(const struct pair *pair)
+static struct timings better_timings(const struct timings *earlier, const struct timings *latest)
 {
-    const struct timings *earlier = &pair->earlier, *latest = &pair->latest;
     struct timings best = *earlier;
     if (!earlier->has_retransmissions ||
         (latest->has_retransmissions && latest->retransmitted < earlier->retransmitted))
@@ -166,12 +169,21 @@ struct timings best_timings(const struct pair *pair)
     return best;
 }
 
+struct timings best_timings(const struct pair *pair)
+{
+    if (pair->attempt == 0)
+        return pair->initial;
+    struct timings retries = better_timings(&pair->earlier, &pair->latest);
+    return better_timings(&pair->initial, &retries);
+}
+
 static void add_timings(struct pair *pair, const struct ubt_pair_test *test)
 {
-    struct timings *worst = &pair->latest;
+    struct timings *worst = test->attempt ? &pair->latest : &pair->initial;
     if (test->least_rtt_ns > 0) {
-        worst->rtt_ns = fmaxf(worst->rtt_ns, (float)test->least_rtt_ns);
-        pair->quickest_rtt_ns = least_measured(pair->quickest_rtt_ns, (float)test->least_rtt_ns);
+        worst->rtt_ns = MAX(worst->rtt_ns, (float)test->least_rtt_ns);
+        if (test->attempt == 0)
+            pair->quickest_rtt_ns = least_measured(pair->quickest_rtt_ns, (float)test->least_rtt_ns);
     }
     if (test->bits_per_second > 0) {
         double bit_ns = 1e9 / test->bits_per_second;
@@ -217,7 +229,7 @@ int ubt_cluster_add_test(struct ubt_cluster *cluster, const struct ubt_pair_test
     if (!pair)
         return -1;
     if (test->attempt > pair->attempt) {
-        pair->earlier = best_timings(pair);
+        pair->earlier = better_timings(&pair->earlier, &pair->latest);
         pair->latest = (struct timings){0};
         pair->attempt = test->attempt;
     }

@@ -42,8 +42,9 @@ struct pair {
     uint32_t attempt;
     uint32_t flows, bad_flows; /* of the first attempt */
     struct losses first, retries;
-    struct timings earlier, latest; /* the best of the attempts before, and the last attempt */
-    float quickest_rtt_ns;          /* of any flow */
+    struct timings initial;         /* of the first attempt, which pairs are compared by */
+    struct timings earlier, latest; /* the best of the retries before, and the last retry */
+    float quickest_rtt_ns;          /* of any flow in the first attempt */
     /* From `from`: a flow lost nothing, and a flow lost too much for that to be chance. */
     bool has_clean_flow, has_lossy_flow;
 

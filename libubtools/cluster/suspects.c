@@ -4,6 +4,10 @@
 
 #include <math.h>
 
+enum { FEWEST_PAIRS_TO_CLEAR = 20 };
+
+static const double ALL_PATHS = 0.9999; /* a share of 1, but for rounding */
+
 /* Sums over some pairs. */
 struct tally {
     double sent, lost;
@@ -127,21 +131,30 @@ static bool add_part(struct report *report, struct draft *draft, uint32_t part)
     return true;
 }
 
+/* Those of a group's parts that serve fewer pairs than `bound`. */
+static bool add_parts(struct report *report, struct draft *draft, const struct group *group,
+                      double bound)
+{
+    const struct groups *groups = &report->verdict->groups;
+    const uint32_t *parts = &groups->parts[group->first_part];
+    for (uint32_t i = 0; i < group->part_count; i++)
+        if (groups->usages[parts[i]].pairs < bound && !add_part(report, draft, parts[i]))
+            return false;
+    return true;
+}
+
 /* If some flows of a pair are clean and others lossy, what all of them cross is not to blame. */
 static bool add_group(struct report *report, struct draft *draft, uint32_t index)
 {
     const struct groups *groups = &report->verdict->groups;
     const struct group *group = &groups->items[index];
     const uint32_t *parts = &groups->parts[group->first_part];
-    double most = INFINITY;
-    if (2 * draft->uneven_pairs > draft->suspect.bad_pairs && group->rows->share > 0.99)
+    double bound = INFINITY;
+    if (2 * draft->uneven_pairs > draft->suspect.bad_pairs && group->rows->share > ALL_PATHS)
         for (uint32_t i = 0; i < group->part_count; i++)
-            if (groups->usages[parts[i]].pairs < 0.99 * group->pairs)
-                most = 0.99 * group->pairs;
-    for (uint32_t i = 0; i < group->part_count; i++)
-        if (groups->usages[parts[i]].pairs < most && !add_part(report, draft, parts[i]))
-            return false;
-    return true;
+            if (groups->usages[parts[i]].pairs < ALL_PATHS * group->pairs)
+                bound = ALL_PATHS * group->pairs;
+    return add_parts(report, draft, group, bound);
 }
 
 static struct draft *new_draft(struct report *report, enum ubt_suspect_kind kind, uint32_t group)
@@ -208,6 +221,28 @@ static uint32_t draft_with(const struct report *report, uint32_t group)
     return report->draft_of_group[blamed];
 }
 
+/*
+ * Where a suspect serves one pair only, as when each host was tested once, a few good pairs do not
+ * clear the links that only some of their flows crossed.
+ */
+static bool add_uncleared_links(struct report *report, struct draft *draft)
+{
+    const struct groups *groups = &report->verdict->groups;
+    const struct group *own = &groups->items[draft->group];
+    if (own->row_count > 1 || ALL_PATHS * own->pairs > 1)
+        return true;
+    const struct row *row = &groups->rows[own->rows->index];
+    for (size_t i = 0; i < row->share_count; i++) {
+        const struct share *share = &groups->by_row[row->first_share + i];
+        const struct group *group = &groups->items[share->index];
+        double pairs = group->pairs / share->share;
+        if (pairs < FEWEST_PAIRS_TO_CLEAR && draft_with(report, share->index) == NOTHING &&
+            !add_parts(report, draft, group, ALL_PATHS * pairs))
+            return false;
+    }
+    return true;
+}
+
 static bool name_suspect(struct report *report, uint32_t index)
 {
     struct draft *draft = &report->drafts[index];
@@ -222,7 +257,7 @@ static bool name_suspect(struct report *report, uint32_t index)
         suspect->pairs = report->verdict->cluster->pair_count;
         return name_hosts_of_unexplained_pairs(report, draft);
     }
-    if (!add_group(report, draft, draft->group))
+    if (!add_group(report, draft, draft->group) || !add_uncleared_links(report, draft))
         return false;
     for (uint32_t group = FIRST_GROUP_OF_PARTS; group < report->verdict->groups.count; group++)
         if (group != draft->group && draft_with(report, group) == index &&

@@ -97,8 +97,7 @@ static double noise_factor(const struct peers *peers)
 
 static float time_of(const struct measure *measure, const struct pair *pair)
 {
-    struct timings best = best_timings(pair);
-    return measure->symptom == UBT_SYMPTOM_LATENCY ? best.rtt_ns : best.bit_ns;
+    return measure->symptom == UBT_SYMPTOM_LATENCY ? pair->initial.rtt_ns : pair->initial.bit_ns;
 }
 
 /* What waiting for a CPU has cost is not held against a pair. */
@@ -112,14 +111,13 @@ static bool exceeds(const struct measure *measure, const struct timings *timings
 static void judge_time(const struct measure *measure, struct pair *pair, double usual,
                        double factor)
 {
-    double limit = fmax(usual * factor, usual + measure->margin);
+    double limit = MAX(usual * factor, usual + measure->margin);
+    if (!exceeds(measure, &pair->initial, limit))
+        return;
+    pair->at_first |= (uint8_t)measure->symptom;
     struct timings best = best_timings(pair);
-    if (exceeds(measure, &best, limit)) {
-        pair->at_first |= (uint8_t)measure->symptom;
+    if (exceeds(measure, &best, limit))
         pair->lasting |= (uint8_t)measure->symptom;
-    } else if (exceeds(measure, &pair->earlier, limit)) {
-        pair->at_first |= (uint8_t)measure->symptom;
-    }
 }
 
 /* One bad link may slow all pairs of one distance, so the other distances set a bound. */
@@ -261,21 +259,22 @@ static void judge_retransmissions(struct ubt_cluster *cluster, float *values)
 {
     size_t count = 0;
     for (size_t i = 0; i < cluster->pair_count; i++) {
-        struct timings best = best_timings(&cluster->pairs[i]);
-        if (best.has_retransmissions) {
-            cluster->pairs[i].measured |= UBT_SYMPTOM_RETRANSMISSIONS;
-            values[count++] = best.retransmitted;
+        struct pair *pair = &cluster->pairs[i];
+        if (pair->initial.has_retransmissions) {
+            pair->measured |= UBT_SYMPTOM_RETRANSMISSIONS;
+            values[count++] = pair->initial.retransmitted;
         }
     }
     double limit = RETRANSMISSION_FACTOR * quantile(values, count, USUAL_QUANTILE);
     limit = fmin(fmax(limit, HARMLESS_RETRANSMITTED), INTOLERABLE_RETRANSMITTED);
     for (size_t i = 0; i < cluster->pair_count && count > 0; i++) {
         struct pair *pair = &cluster->pairs[i];
+        if (!retransmits(&pair->initial, limit))
+            continue;
+        pair->at_first |= UBT_SYMPTOM_RETRANSMISSIONS;
         struct timings best = best_timings(pair);
         if (retransmits(&best, limit))
             pair->lasting |= UBT_SYMPTOM_RETRANSMISSIONS;
-        if (retransmits(&best, limit) || retransmits(&pair->earlier, limit))
-            pair->at_first |= UBT_SYMPTOM_RETRANSMISSIONS;
     }
 }
 

@@ -5,7 +5,7 @@
 #include <math.h>
 
 enum {
-    FEWEST_RETRIES_TO_JUDGE = 8,
+    FEWEST_CLEARED_FOR_NOISE = 5,
     FEWEST_UNCONFIRMED = 5, /* pairs that make a suspect though no retry lost anything */
 };
 
@@ -36,15 +36,19 @@ static void count_retry(struct retries *retries, const struct pair *pair, unsign
     retries->expected -= expm1(-hazard * longer);
 }
 
-/* Most retries cleared their pairs, so little can be made of those for which there was no time. */
-static bool is_mostly_noise(const struct groups *groups, unsigned symptoms)
+/* The pairs that were slow at first, and not when they were tried alone. */
+static size_t count_cleared(const struct groups *groups, unsigned symptoms)
 {
-    struct retries all = {0};
-    for (size_t i = 0; i < groups->row_count; i++)
-        if (groups->rows[i].pair->at_first & symptoms)
-            count_retry(&all, groups->rows[i].pair, symptoms, 0);
-    return symptoms != LOSS_SYMPTOMS && all.retried >= FEWEST_RETRIES_TO_JUDGE &&
-           2 * all.confirmed < all.retried;
+    size_t cleared = 0;
+    for (size_t i = 0; i < groups->row_count && symptoms != LOSS_SYMPTOMS; i++)
+        cleared += (groups->rows[i].pair->at_first & ~groups->rows[i].pair->lasting & symptoms) != 0;
+    return cleared;
+}
+
+/* Retries mostly cleared their pairs, so little can be made of those for which there was no time. */
+static bool is_amid_noise(const struct retries *retries, size_t cleared)
+{
+    return cleared >= FEWEST_CLEARED_FOR_NOISE && cleared > retries->confirmed;
 }
 
 /* A busy host drops packets among the others, and none when it is tried alone. */
@@ -53,9 +57,9 @@ static bool is_refuted(const struct retries *retries)
     return retries->expected >= 3 && 10 * (double)retries->confirmed < retries->expected;
 }
 
-static bool stands(const struct retries *retries, bool is_noise)
+static bool stands(const struct retries *retries, size_t cleared)
 {
-    if (is_noise)
+    if (is_amid_noise(retries, cleared))
         return retries->confirmed >= MIN(retries->bad, 2);
     if (is_refuted(retries))
         return false;
@@ -86,21 +90,21 @@ static void give_verdicts(struct verdict *verdict, struct model *model, unsigned
         if (model->states[i] == ROW_BAD)
             count_retry(&retries[explaining_group(model, i)], groups->rows[i].pair, symptoms,
                         model->hazards[i]);
-    bool is_noise = is_mostly_noise(groups, symptoms);
-    const struct retries *rest = &retries[GROUP_CHANCE];
-    bool all_count = !is_noise && is_widespread(rest, verdict->cluster->pair_count);
+    size_t cleared = count_cleared(groups, symptoms);
+    bool all_count = symptoms == LOSS_SYMPTOMS &&
+                     is_widespread(&retries[GROUP_CHANCE], verdict->cluster->pair_count);
 
     for (uint32_t i = 0; i < groups->row_count; i++) {
         if (model->states[i] != ROW_BAD)
             continue;
         const struct pair *pair = groups->rows[i].pair;
         uint32_t group = explaining_group(model, i);
-        bool is_explained = group != GROUP_CHANCE && stands(&retries[group], is_noise);
+        bool is_explained = group != GROUP_CHANCE && stands(&retries[group], cleared);
         bool counts = is_explained || (group == GROUP_CHANCE && all_count);
         if (pair->attempt > 0)
             counts |= (pair->lasting & symptoms) != 0;
         else
-            counts |= !is_noise && !is_refuted(&retries[group]);
+            counts |= !is_amid_noise(&retries[group], cleared) && !is_refuted(&retries[group]);
         if (counts)
             verdict->rows[i].symptoms |= (uint8_t)(pair->at_first & symptoms);
         if (is_explained && verdict->rows[i].group == GROUP_CHANCE) {

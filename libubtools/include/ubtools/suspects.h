@@ -14,7 +14,7 @@ UBT_BEGIN_DECLS
 
 enum { UBT_MAX_CLUSTER_HOSTS = 65536, UBT_MAX_CLUSTER_PAIRS = 1 << 26 };
 
-/* The tests of a cluster, summed up for each pair in about 100 bytes. */
+/* The tests of a cluster, summed up for each pair in about 130 bytes. */
 struct ubt_cluster;
 
 /*
