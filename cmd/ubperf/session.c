@@ -22,6 +22,8 @@ enum { PACKET_BYTES_A_QUEUE = 6 << 20, LEAST_PACKET_BYTES = 256 << 10, PACKET_SH
 enum { MEMORY_PATIENCE_S = 2, MOST_UNANSWERED_DATAGRAMS = 4096 };
 /* Beyond --max-time: room for the usual warm-up, and for handshakes. */
 #define GRACE_NS (2 * NS_PER_S)
+/* Beyond the time that a test asked for, in which its last operations may end. */
+#define OVERTIME_NS (30 * NS_PER_S)
 #define UNHEARD_NS NS_PER_S
 
 struct session {
@@ -30,6 +32,7 @@ struct session {
     int64_t deadline_ns;
 
     /* Of the current test. */
+    int64_t test_deadline_ns;
     uint64_t memory;
     struct ubt_device *device;
     struct side *side;
@@ -203,6 +206,8 @@ static bool watch(void *context, struct side *side, int64_t real_ns, struct ubt_
         status = ubt_fail(error, UBT_ERR_IO, "the listener was stopped");
     else if (real_ns >= session->deadline_ns)
         status = fail_overtime(session->service->settings, "have taken", error);
+    else if (real_ns >= session->test_deadline_ns)
+        status = ubt_fail(error, UBT_ERR_TIMEOUT, "the test has run far past its time");
     else if (sends_unchecked(side))
         status = check_heard(session, real_ns, error);
     return status == 0;
@@ -221,6 +226,10 @@ static int run_test(struct session *session, struct ubt_error *error)
         return ubt_fail(error, UBT_ERR_INVALID, "the test was called off");
     if (sends_unchecked(side) && await_first_message(side, error) < 0)
         return -1;
+    session->test_deadline_ns = INT64_MAX;
+    if (side->test.duration_ns)
+        session->test_deadline_ns =
+            clock_ns(CLOCK_MONOTONIC) + side->test.warmup_ns + side->test.duration_ns + OVERTIME_NS;
     memset(&session->last_heard, 0, sizeof session->last_heard);
     return run_one_side(side, session->control,
                         (struct watcher){.watch = watch, .context = session}, error);

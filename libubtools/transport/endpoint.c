@@ -205,6 +205,11 @@ void channel_reroute(struct channel *channel, const struct route *route)
 
 void fail_channel(struct channel *channel, unsigned outcome)
 {
+    /* A listener must learn that its peer is gone, even if it was only responding. */
+    if (outcome == UBT_ACK_TIMEOUT && channel->endpoint->options.challenges_peers &&
+        !channel->initiator.backlog)
+        end_work(channel->endpoint, channel->options.jetty,
+                 (struct ending){.completion = {.outcome = outcome}});
     channel->failed = true;
     end_all_work(channel, outcome);
     free_sender(channel);
