@@ -10,7 +10,7 @@
 #include <netdb.h>
 #include <unistd.h>
 
-enum { MOST_ADDRESSES = 16, CONNECTING_S = 2, PROBE_BYTES = 56 };
+enum { MOST_ADDRESSES = 16, CONNECTING_S = 2 };
 
 struct source_option_table device_options(struct end_settings *settings)
 {
@@ -147,7 +147,7 @@ static bool answers_echo(const struct end_settings *settings, const struct ubt_a
     struct ubt_device_options options = device_options_of(settings);
     options.toward = peer;
     struct ubt_device *device = ubt_device_open(&options, NULL);
-    bool answers = device && echo_returns(device, peer, PROBE_BYTES);
+    bool answers = device && echo_returns(device, peer, SMALL_ECHO);
     ubt_device_close(device);
     return answers;
 }

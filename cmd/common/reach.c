@@ -1,50 +1,47 @@
 #include "common/reach.h"
 
+#include <ubtools/echo.h>
+
 #include "base/sockets.h"
 #include "base/util.h"
-#include "common/ends.h"
 
+#include <errno.h>
+#include <netinet/tcp.h>
 #include <unistd.h>
 
 enum { TRIES = 25 };
+/* In both directions, so that a path that drops large packets still carries the handshake. */
+enum { TCP_SEGMENT_BYTES = 1024 };
 #define GAP_NS (20 * NS_PER_MS)
 
-static bool ask_for_echo(struct ubt_device *device, struct ubt_queue *queue, uint32_t size)
+static void note_fate(void *context, uint64_t number, enum ubt_echo_fate fate, int64_t rtt_ns)
 {
-    for (uint64_t number = 1; number <= TRIES; number++) {
-        struct ubt_work work = {
-            .op = UBT_SEND, .length = size, .immediate = number, .has_immediate = true};
-        if (ubt_post(queue, &work, NULL) < 0)
-            return false;
-        for (int64_t until = ubt_now(device) + GAP_NS; ubt_now(device) < until;) {
-            struct ubt_completion completion;
-            int count = ubt_poll(device, &completion, 1, until, NULL);
-            if (count < 0)
-                return false;
-            if (count && completion.is_receive)
-                return completion.length == size;
-        }
-    }
-    return false;
+    (void)number;
+    (void)rtt_ns;
+    bool *has_returned = context;
+    *has_returned |= fate == UBT_ECHO_ANSWERED;
 }
 
 bool echo_returns(struct ubt_device *device, const struct ubt_address *peer, uint32_t size)
 {
-    struct ubt_queue_options options = {.transport = UBT_DATAGRAM,
-                                        .depth = TRIES,
-                                        .receive_depth = 1,
-                                        .memory = queue_memory((size_t)2 * size),
-                                        .size = (size_t)2 * size,
-                                        .local = ubt_device_facts(device)->address,
-                                        .peer = *peer};
-    struct ubt_queue_descriptor own, responder = {.address = *peer, .jetty = UBT_ECHO_JETTY};
-    struct ubt_queue *queue = options.memory ? ubt_queue_open(device, &options, &own, NULL) : NULL;
-    bool returns = queue && ubt_post_receive(queue, 0, size, size, NULL) == 0 &&
-                   ubt_queue_connect(queue, &responder, NULL) == 0 &&
-                   ask_for_echo(device, queue, size);
-    ubt_queue_close(queue);
-    free(options.memory);
-    return returns;
+    bool has_returned = false;
+    struct ubt_echo_options options = {.local = ubt_device_facts(device)->address,
+                                       .peer = *peer,
+                                       .size = size,
+                                       .timeout_ns = TRIES * GAP_NS,
+                                       .on_fate = note_fate,
+                                       .context = &has_returned};
+    struct ubt_echo *echo = ubt_echo_open(device, &options, NULL);
+    int status = echo ? 0 : -1;
+    for (int try = 0; try < TRIES && status == 0 && !has_returned; try++) {
+        int64_t until = ubt_now(device) + GAP_NS;
+        if (ubt_echo_has_room(echo))
+            status = ubt_echo_send(echo, NULL);
+        while (status == 0 && !has_returned && ubt_now(device) < until)
+            status = ubt_echo_wait(echo, until - ubt_now(device), NULL);
+    }
+    ubt_echo_close(echo);
+    return has_returned;
 }
 
 int connect_by_tcp(const struct ubt_address *local, const struct ubt_address *peer, uint16_t port,
@@ -57,6 +54,7 @@ int connect_by_tcp(const struct ubt_address *local, const struct ubt_address *pe
     if (fd < 0)
         return -1;
     if (setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) == 0 &&
+        setsockopt(fd, IPPROTO_TCP, TCP_MAXSEG, &(int){TCP_SEGMENT_BYTES}, sizeof(int)) == 0 &&
         (!local->family || bind(fd, &from.any, sizeof from) == 0) &&
         connect(fd, &to.any, sizeof to) == 0)
         return fd;

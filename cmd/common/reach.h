@@ -4,6 +4,9 @@
 
 #include <ubtools/datapath.h>
 
+/* The payload of an echo that any path takes, and the least of UB's MTUs. */
+enum { SMALL_ECHO = 56, SMALL_MTU = 1024 };
+
 /*
  * Whether an echo of `size` bytes comes back. It tries often for half a second, so that chance loss
  * does not decide. No other queue of the device may be open.

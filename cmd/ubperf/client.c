@@ -12,7 +12,6 @@
 
 /* A listener may wait for memory, and then has to clear it. */
 enum { PREPARING_S = 2 * SILENCE_S + 2 };
-enum { SMALL_ECHO = 64, SMALL_MTU = 1024 };
 
 struct client {
     const struct settings *settings;
@@ -20,6 +19,7 @@ struct client {
     struct report report;
     struct control control;
     GBytes *key;
+    bool shared_listener; /* with another client, in any test */
     bool fell_back;     /* to the small MTU */
     uint32_t mtu;       /* of the latest test; 0 unless it began */
     bool lost_all_sends; /* in the latest test */
@@ -128,6 +128,7 @@ static int run_there(struct client *client, struct side *side, struct tally *the
     if (*side->meter.failure)
         return 0;
     message = await_server(client, SILENCE_S);
+    client->shared_listener |= json_object_get_boolean(json_object_object_get(message, "shared"));
     int status = !message ? -1
                  : read_tally(message, theirs)
                      ? 0
@@ -290,6 +291,7 @@ static int conclude(struct client *client)
     put_bool(head, "both_directions", test->both_directions);
     put_real(head, "line_bits_per_second", client->line_rate);
     put_bool(head, "mtu_fell_back", client->fell_back);
+    put_bool(head, "listener_was_shared", client->shared_listener);
     put_bool(head, "interrupted", interrupted());
     g_autofree char *line = format_cell(head, &(struct column){"line_bits_per_second"});
     bool has_line = !isnan(client->line_rate);
@@ -323,6 +325,8 @@ int run_client(const struct settings *settings, const struct ends *ends)
         status = run_size(client, settings->sizes[client->tests_done]);
     }
     hang_up(&client->control);
+    if (client->shared_listener)
+        complain("the listener served other clients meanwhile, so these results may be worse");
     if (status == 0 && !client->report.results && !*client->failure)
         status = ubt_fail(&client->error, UBT_ERR_IO, "the run ended before anything was measured");
     if (status == 0)

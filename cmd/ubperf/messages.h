@@ -5,7 +5,7 @@
  *   server  {"queues": [...]}, or now or later {"refused": TEXT}
  *   client  {"go": true}
  *   both    {} twice a second; {"stop": true}; {"failure": TEXT}; at the end {"posted": [...]}
- *   server  {"tally": {...}}, after which the client may ask for another test
+ *   server  {"tally": {...}, "shared": BOOL}, after which the client may ask for another test
  */
 #ifndef UBPERF_MESSAGES_H
 #define UBPERF_MESSAGES_H

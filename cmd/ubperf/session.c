@@ -34,6 +34,7 @@ struct session {
     /* Of the current test. */
     int64_t test_deadline_ns;
     uint64_t memory;
+    uint64_t tests_ended_before; /* of all clients */
     struct ubt_device *device;
     struct side *side;
     struct {
@@ -100,6 +101,8 @@ static int take_memory(struct session *session, const struct test *test, struct 
             break;
     session->memory = bytes <= most - service->memory_taken ? bytes : 0;
     service->memory_taken += session->memory;
+    service->tests_begun += session->memory > 0;
+    session->tests_ended_before = service->tests_ended;
     g_mutex_unlock(&service->lock);
     if (session->memory)
         return 0;
@@ -107,6 +110,15 @@ static int take_memory(struct session *session, const struct test *test, struct 
                     "the test needs %.1f MiB, more than %sthe listener's --max-memory of %g MiB",
                     (double)bytes / (1 << 20), bytes > most ? "" : "other clients have left of ",
                     (double)most / (1 << 20));
+}
+
+/* Whether another test was open when this one began, or has begun since. */
+static bool was_shared(const struct session *session)
+{
+    g_mutex_lock(&session->service->lock);
+    bool shared = session->service->tests_begun - session->tests_ended_before > 1;
+    g_mutex_unlock(&session->service->lock);
+    return shared;
 }
 
 static void end_test(struct session *session)
@@ -117,6 +129,7 @@ static void end_test(struct session *session)
     malloc_trim(0); /* or each thread's arena would keep its peak */
     g_mutex_lock(&service->lock);
     service->memory_taken -= session->memory;
+    service->tests_ended += session->memory > 0;
     g_cond_broadcast(&service->memory_freed);
     g_mutex_unlock(&service->lock);
     session->memory = 0;
@@ -181,12 +194,14 @@ static int await_first_message(struct side *side, struct ubt_error *error)
 
 static int check_heard(struct session *session, int64_t now, struct ubt_error *error)
 {
-    const struct side *side = session->side;
+    struct side *side = session->side;
     uint64_t received = 0, posted = 0;
+    lock_workers(&side->workers);
     for (size_t i = 0; i < side->count; i++) {
         received += side->streams[i].received;
         posted += side->streams[i].posted;
     }
+    unlock_workers(&side->workers, side->meter.measuring);
     if (received != session->last_heard.received) {
         session->last_heard.at_ns = now;
         session->last_heard.received = received;
@@ -250,6 +265,7 @@ static int serve_test(struct session *session, json_object *hello, struct ubt_er
     } else {
         struct tally tally = tally_of(session->side);
         last_word = write_tally(&tally);
+        put_bool(last_word, "shared", was_shared(session));
     }
     end_test(session);
     if (last_word)

@@ -9,9 +9,10 @@
 struct service {
     const struct settings *settings;
     const struct ends *ends;
-    GMutex lock;
+    GMutex lock; /* for all that follows */
     GCond memory_freed;
     uint64_t memory_taken;
+    uint64_t tests_begun, tests_ended;
 };
 
 /* Runs the client's tests until it is done, fails or is out of time. Complains of a failure. */

@@ -4,6 +4,7 @@
 
 #include "base/names.h"
 #include "base/util.h"
+#include "common/reach.h"
 #include "ubping/ubping.h"
 
 #include <inttypes.h>
@@ -99,16 +100,20 @@ static bool probe_target(struct run *run, struct ubt_error *error)
     return done;
 }
 
-static void explain_silence(const struct ends *ends)
+static void explain_silence(const struct settings *settings, const struct ends *ends)
 {
     if (ubt_device_facts(ends->device)->echo_responder.family)
         complain("nothing answered: the peer is unreachable, or its kernel has no responder");
     else if (ends->datapath == UBT_DATAPATH_URMA)
         complain("nothing answered: the peer is unreachable, or its kernel has no responder, or "
                  "this is not its main primary EID, which this host's kernel does not know");
+    else if (ends->datapath == UBT_DATAPATH_UDP && settings->size > SMALL_MTU &&
+             echo_returns(ends->device, &ends->peer, SMALL_ECHO))
+        complain("nothing answered, but a small echo does: the path probably drops large packets");
     else if (ends->datapath == UBT_DATAPATH_UDP)
         complain("nothing answered: the peer is unreachable, or runs neither 'ubping --listen' nor "
-                 "'ubperf --listen'");
+                 "'ubperf --listen', or UDP port %" PRIu64 " is filtered",
+                 settings->ends.port ? settings->ends.port : UBT_UDP_PORT);
     else
         complain(ends->to ? "nothing answered; 'ubping --hops' shows how far packets get"
                           : "enumeration does not reach the target either; try 'ubtools health'");
@@ -155,7 +160,7 @@ int ping_target(const struct settings *settings, const struct ends *ends)
         fail_with(&error);
     if (tally->sent && !tally->received && !tally->late && !tally->corrupted &&
         (done || has_failed_work))
-        explain_silence(ends);
+        explain_silence(settings, ends);
     if (!done && !has_failed_work)
         return EXIT_TROUBLE;
     return done && is_flawless(tally) ? EXIT_FINE : EXIT_AT_FAULT;

@@ -12,6 +12,8 @@ enum { CHALLENGER = 1022, ANSWERER = 1023 };
 enum { GRANT_BYTES = 4 << 20, LEAST_GRANT_BYTES = 256 << 10 };
 #define FIRST_PAUSE_NS (4 * NS_PER_MS)
 #define LONGEST_PAUSE_NS (500 * NS_PER_MS)
+/* A peer that has answered before may be losing packets under load, and is asked more often. */
+#define LONGEST_PAUSE_AFTER_ANSWER_NS (16 * NS_PER_MS)
 
 static void send_number(struct channel *channel, uint32_t initiator, uint64_t number)
 {
@@ -63,7 +65,8 @@ int64_t challenge_peer(struct channel *channel)
     }
     if (endpoint->now >= challenge->due_ns) {
         send_number(channel, CHALLENGER, challenge->number);
-        challenge->due_ns = endpoint->now + MIN(MAX(waited, FIRST_PAUSE_NS), LONGEST_PAUSE_NS);
+        int64_t longest = challenge->grant ? LONGEST_PAUSE_AFTER_ANSWER_NS : LONGEST_PAUSE_NS;
+        challenge->due_ns = endpoint->now + MIN(MAX(waited, FIRST_PAUSE_NS), longest);
     }
     return challenge->due_ns;
 }

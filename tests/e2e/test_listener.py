@@ -64,10 +64,11 @@ class SideBySide(ListenerTest):
     def test_running_stalled_and_idle_clients_hold_nobody_up(self) -> None:
         listener = self.listen()
         self.client.run("for n in 3 4; do ip address add 192.0.2.$n/24 dev wire; done")
+        self.assertFalse(self.verified(SERVER, "-s", "1,2")["listener_was_shared"])
         running = self.running(self.perf("-S", "uboe:192.0.2.3", SERVER))
         self.running(self.perf("-S", "uboe:192.0.2.4", SERVER)).send_signal(signal.SIGSTOP)
         self.hold(idle=100)
-        self.verified(SERVER, "--op", "read")
+        self.assertTrue(self.verified(SERVER, "--op", "read")["listener_was_shared"])
         self.assertIsNone(running.poll())
         self.assertIn(b"write bandwidth", self.stop(running))
         self.stop(listener)
@@ -243,11 +244,11 @@ class Reaching(ListenerTest):
         self.nft(
             self.server,
             "input",
-            "ip saddr 192.0.2.10-192.0.2.19 ip protocol udp ip length > 1500 drop",
+            "ip saddr 192.0.2.10-192.0.2.19 meta length > 1500 drop",
             "ip saddr 192.0.2.20-192.0.2.29 ip protocol udp drop",
         )
         cases = [
-            (10, "-s 64,8K,16K --verify", 0, "the MTU falls back from 4096 to 1024"),
+            (10, "-s 64,8K,16K --verify --flows 8", 0, "the MTU falls back from 4096 to 1024"),
             (11, "--mtu 4096", 1, "drops packets with 4096 bytes"),
             (12, "--op send --transport utp -s 2K", 1, "drops packets with 2048 bytes"),
             (20, "", 1, "UDP port 4792 is probably filtered"),
@@ -258,6 +259,9 @@ class Reaching(ListenerTest):
             self.start(*self.perf("-S", f"uboe:192.0.2.{n}", SERVER, "-n5", "--json", *w.split()))
             for n, w, _, _ in cases
         ]
+        ping = [*self.client.enter, "ubping", "-S", "uboe:192.0.2.13", "-c", 1, "-W", 0.1, SERVER]
+        self.client.run("ip address add 192.0.2.13/24 dev wire")
+        self.refused("probably drops large packets", *ping, "--events", "-s", 2000, status=1)
         for client, (_, words, status, said) in zip(clients, cases):
             out, err = client.communicate(timeout=60)
             self.assertIn(said, (out + err).decode(), words)
