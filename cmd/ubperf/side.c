@@ -169,7 +169,8 @@ static void advance(struct side *side, int64_t real_ns)
 static int take_completions(struct side *side, int64_t due_ns, struct ubt_error *error)
 {
     struct ubt_completion completions[COMPLETION_BATCH];
-    int count = ubt_poll(side->device, completions, COMPLETION_BATCH, MIN(due_ns, side->polled_ns + ROUND_NS), error);
+    int count = ubt_poll(side->device, completions, COMPLETION_BATCH,
+                         MIN(due_ns, side->polled_ns + ROUND_NS), error);
     side->polled_ns = ubt_now(side->device);
     for (int i = 0; i < count; i++)
         if (take_completion(&completions[i], side->polled_ns, error) < 0)

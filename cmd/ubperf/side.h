@@ -19,8 +19,8 @@ struct side {
     int64_t phase_end_ns;        /* by the real clock */
     int64_t start_ns, polled_ns; /* by the device's */
     struct meter meter;
-    struct ubt_slices slices; /* of the measurement */
-    struct workers workers; /* for the streams that have another device than the side's */
+    struct ubt_slices slices;   /* of the measurement */
+    struct workers workers;     /* for the streams that have another device than the side's */
     int64_t next_collection_ns; /* from them, by the real clock */
 };
 

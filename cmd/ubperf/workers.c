@@ -48,8 +48,8 @@ static int work_once(struct worker *worker, struct ubt_error *error)
         struct stream *stream = worker->streams[i];
         if (feed_stream(stream, error) < 0)
             return -1;
-        due_ns = MIN(due_ns, awaits_next_phase(worker, stream) ? now + READY_NS
-                                                               : stream_due_ns(stream));
+        due_ns =
+            MIN(due_ns, awaits_next_phase(worker, stream) ? now + READY_NS : stream_due_ns(stream));
     }
     struct ubt_completion completions[COMPLETION_BATCH];
     pthread_mutex_unlock(&worker->lock);

@@ -1,8 +1,8 @@
 /*
  * The threads that run a side's flows beside its own, each on a sibling of the side's device.
  *
- * A worker holds its lock except while it polls. The side's own thread takes all locks now and then,
- * to collect what they have measured and to move the test on.
+ * A worker holds its lock except while it polls. The side's own thread takes all locks now and
+ * then, to collect what they have measured and to move the test on.
  */
 #ifndef UBPERF_WORKERS_H
 #define UBPERF_WORKERS_H

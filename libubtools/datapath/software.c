@@ -294,7 +294,8 @@ static struct ubt_device *open_sibling(struct ubt_device *base, unsigned most,
                                        struct ubt_error *error);
 
 /* Takes over the wire, which is NULL if it could not be opened. */
-static struct ubt_device *new_device(struct wire *wire, struct endpoint_options options, struct ubt_error *error)
+static struct ubt_device *new_device(struct wire *wire, struct endpoint_options options,
+                                     struct ubt_error *error)
 {
     static const struct device_ops ops = {.close = close_device,
                                           .now = now,

@@ -36,7 +36,7 @@ static bool open_sender(struct udp_wire *wire, uint32_t index)
 }
 
 INLINES_ALL void add_udp_headers(struct wire *base, struct ubt_builder *builder,
-                             struct outgoing *packet, const struct route *route, bool compact)
+                                 struct outgoing *packet, const struct route *route, bool compact)
 {
     (void)compact;
     struct udp_wire *wire = udp_wire_of(base);
@@ -46,9 +46,9 @@ INLINES_ALL void add_udp_headers(struct wire *base, struct ubt_builder *builder,
     index = index % FLOW_PORTS + (route->offload ? FLOW_PORTS : 0);
     packet->route = route;
     packet->socket = open_sender(wire, index) ? index : 0;
-    ubt_set(ubt_build_ip_udp(builder, &base->address, &route->peer,
-                             wire->senders[packet->socket].port),
-            UBT_udp_dstport, base->port);
+    ubt_set(
+        ubt_build_ip_udp(builder, &base->address, &route->peer, wire->senders[packet->socket].port),
+        UBT_udp_dstport, base->port);
 }
 
 /* A packet that the kernel will not take is lost like any other, unless it is too large. */

@@ -24,7 +24,7 @@ struct route {
 };
 
 struct outgoing {
-    struct outgoing *next; /* in a list of the endpoint's */
+    struct outgoing *next;     /* in a list of the endpoint's */
     const struct route *route; /* to tell channels apart; it may be gone */
     uint32_t length;
     uint32_t socket; /* which of a UDP wire's sockets sends it */
@@ -67,12 +67,13 @@ struct wire {
 };
 
 /*
- * `local` may have no family, and then follows from `toward`. With `toward`, a port that this user's
- * listener owns is borrowed from it.
+ * `local` may have no family, and then follows from `toward`. With `toward`, a port that this
+ * user's listener owns is borrowed from it.
  */
 struct wire *open_udp_wire(struct ubt_address local, const struct ubt_address *toward,
                            uint16_t port, bool sleeps, struct ubt_error *error);
-/* Lets this user's clients borrow the port, if the wire owns it. Call it before any sibling opens. */
+/* Lets this user's clients borrow the port, if the wire owns it. Call it before any sibling opens.
+ */
 int lend_udp_port(struct wire *wire, struct ubt_error *error);
 /* Another wire on a UDP wire's port, of `most` in all. Close it before that one, in its thread. */
 struct wire *open_udp_sibling(struct wire *wire, unsigned most, struct ubt_error *error);
