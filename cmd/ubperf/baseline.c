@@ -64,12 +64,43 @@ static double spread_of(json_object *item)
 }
 
 /* Such as "65536 bytes" or "65536 bytes from a to b". The caller frees it. */
-static char *name_of_item(json_object *item)
+static char *name_of_item(json_object *item, json_object *pair)
 {
-    const char *from = get_text(item, "from"), *target = get_text(item, "target");
+    const char *from = get_text(pair, "from"), *target = get_text(pair, "target");
     if (from && target)
         return g_strdup_printf("%.0f bytes from %s to %s", number_at(item, "size"), from, target);
     return g_strdup_printf("%.0f bytes", number_at(item, "size"));
+}
+
+struct named_item {
+    char *name;
+    json_object *item;
+};
+
+static void clear_named_item(void *named)
+{
+    g_free(((struct named_item *)named)->name);
+}
+
+/* Of struct named_item. A pair has one size at its top, and that and all others in "results". */
+static GArray *name_items(json_object *items)
+{
+    GArray *all = g_array_new(false, false, sizeof(struct named_item));
+    g_array_set_clear_func(all, clear_named_item);
+    for (size_t i = 0; i < length_of(items); i++) {
+        json_object *item = json_object_array_get_idx(items, i);
+        json_object *results = value_at(item, "results");
+        struct named_item named = {.name = name_of_item(item, item), .item = item};
+        g_array_append_val(all, named);
+        for (size_t k = 0; k < length_of(results); k++) {
+            json_object *result = json_object_array_get_idx(results, k);
+            if (number_at(result, "size") == number_at(item, "size"))
+                continue;
+            named = (struct named_item){.name = name_of_item(result, item), .item = result};
+            g_array_append_val(all, named);
+        }
+    }
+    return all;
 }
 
 static void copy_member(json_object *to, json_object *from, const char *key)
@@ -130,17 +161,16 @@ static int check_settings(const struct baseline *baseline, struct ubt_error *err
 }
 
 /* A test that failed then has no figure to hold this one to. */
-static bool add_figure(struct baseline *baseline, json_object *item)
+static bool add_figure(struct baseline *baseline, const char *name, json_object *item)
 {
     double value = number_at(item, key_of_figure(baseline->settings));
     if (!isfinite(value) || value <= 0 || isnan(number_at(item, "size")))
         return false;
-    g_autofree char *name = name_of_item(item);
     struct figure *figure = g_hash_table_lookup(baseline->figures, name);
     if (!figure) {
         figure = g_new(struct figure, 1);
         *figure = (struct figure){.spread = NAN};
-        g_hash_table_insert(baseline->figures, g_steal_pointer(&name), figure);
+        g_hash_table_insert(baseline->figures, g_strdup(name), figure);
     }
     figure->runs++;
     figure->sum += value;
@@ -178,8 +208,11 @@ static int take_document(struct baseline *baseline, json_object *document, const
     if (check_settings(baseline, error) < 0)
         return -1;
     size_t figures = 0;
-    for (size_t i = 0; i < length_of(items); i++)
-        figures += add_figure(baseline, json_object_array_get_idx(items, i));
+    g_autoptr(GArray) all = name_items(items);
+    for (unsigned i = 0; i < all->len; i++) {
+        struct named_item named = g_array_index(all, struct named_item, i);
+        figures += add_figure(baseline, named.name, named.item);
+    }
     return figures ? 0 : ubt_fail(error, UBT_ERR_INVALID, "the baseline %s has no results", path);
 }
 
@@ -264,11 +297,10 @@ static double hold_item(const struct settings *settings, const struct figure *fi
     return worse > allowed ? worse : 0;
 }
 
-static void describe_regression(const struct settings *settings, json_object *item,
+static void describe_regression(const struct settings *settings, const char *name, json_object *item,
                                 struct comparison *comparison)
 {
     const char *key = key_of_figure(settings);
-    g_autofree char *name = name_of_item(item);
     g_autofree char *now = format_cell(item, &(struct column){key});
     g_autofree char *then = format_cell(value_at(item, "baseline"),
                                         &(struct column){settings->test.latency ? "rtt_ns" : key});
@@ -288,9 +320,10 @@ struct comparison compare_with_baseline(const struct baseline *baseline, bool si
     json_object_put(kind);
 
     double worst = 0;
-    for (size_t i = 0; is_alike && i < length_of(items); i++) {
-        json_object *item = json_object_array_get_idx(items, i);
-        g_autofree char *name = name_of_item(item);
+    g_autoptr(GArray) all = name_items(items);
+    for (unsigned i = 0; is_alike && i < all->len; i++) {
+        json_object *item = g_array_index(all, struct named_item, i).item;
+        const char *name = g_array_index(all, struct named_item, i).name;
         const struct figure *figure = g_hash_table_lookup(baseline->figures, name);
         if (!figure) {
             comparison.unmatched++;
@@ -302,7 +335,7 @@ struct comparison compare_with_baseline(const struct baseline *baseline, bool si
         if (worse > 0 && json_object_is_type(value_at(item, "missed"), json_type_array))
             append(value_at(item, "missed"), json_object_new_string("baseline"));
         if (worse > worst)
-            describe_regression(baseline->settings, item, &comparison);
+            describe_regression(baseline->settings, name, item, &comparison);
         worst = fmax(worst, worse);
     }
     if (comparison.unmatched && !comparison.compared)

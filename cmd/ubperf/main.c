@@ -1,4 +1,5 @@
 /* ubperf: bandwidth and latency. */
+#include <ubtools/collectives.h>
 #include <ubtools/parse.h>
 
 #include "base/util.h"
@@ -10,6 +11,7 @@
 #include <sched.h>
 
 enum { USUAL_DEPTH = 128, MOST_OPEN_BYTES = 16 << 20, LONGEST_WARMUP = 256, UNSET = 99 };
+enum { USUAL_COLLECTIVE_BYTES = 32 << 20 };
 
 static const char examples[] =
     "A TARGET is a node of soft-ub, or the host at which 'ubperf --listen' runs.\n"
@@ -41,13 +43,14 @@ struct test test_of_size(const struct settings *settings, uint64_t size)
 
 static bool parse_sizes(struct settings *settings, const char *text)
 {
+    uint64_t largest = is_collective(settings->pattern) ? UBT_LARGEST_COLLECTIVE : LARGEST_MESSAGE;
     g_auto(GStrv) items = g_strsplit(text, ",", -1);
     for (char **item = items; *item; item++) {
         g_auto(GStrv) bounds = g_strsplit(*item, ":", 2);
         uint64_t size, last;
         if (!*bounds || !ubt_parse_size(bounds[0], &size) ||
             !ubt_parse_size(bounds[bounds[1] != NULL], &last) || !size || size > last ||
-            last > LARGEST_MESSAGE)
+            last > largest)
             return false;
         for (; size <= last; size *= 2) {
             if (settings->size_count == MOST_SIZES)
@@ -86,10 +89,14 @@ static const char *complete_settings(struct settings *settings, const char *size
         sizes = NULL;
     }
     settings->chose_sizes = sizes != NULL;
-    if (!sizes)
+    if (!sizes && is_collective(settings->pattern))
+        settings->sizes[settings->size_count++] = USUAL_COLLECTIVE_BYTES;
+    else if (!sizes)
         settings->sizes[settings->size_count++] = default_size(test);
     else if (!parse_sizes(settings, sizes))
-        return "--size wants up to 64 sizes from 1 to 256M, such as 4096, 64,1K or 64:1M";
+        return is_collective(settings->pattern)
+                   ? "--size wants up to 64 sizes from 1 to 16G, such as 32M, 8,1K or 1M:1G"
+                   : "--size wants up to 64 sizes from 1 to 256M, such as 4096, 64,1K or 64:1M";
     if (settings->csv && settings->ends.source.json)
         return "--csv and --json exclude each other";
     if (test->offload && ubt_datapath_of(source_name(&settings->ends.source)) != UBT_DATAPATH_UDP)
@@ -102,7 +109,7 @@ static const char *complete_settings(struct settings *settings, const char *size
         return "--tolerance is a percentage from 0 to below 100";
     if (find_pattern_flaw(settings))
         return find_pattern_flaw(settings);
-    for (size_t i = 0; i < settings->size_count; i++) {
+    for (size_t i = 0; i < settings->size_count && !is_collective(settings->pattern); i++) {
         struct test each = test_of_size(settings, settings->sizes[i]);
         if (find_flaw(&each))
             return find_flaw(&each);

@@ -24,9 +24,10 @@ const char *find_pattern_flaw(const struct settings *settings)
         return "--quick is for --pattern pairs";
     if (settings->expect && !settings->pattern)
         return "--expect needs --pattern";
-    if (settings->pattern && !is_collective(settings->pattern) &&
-        (settings->interval_ns || settings->histogram))
+    if (settings->pattern && (settings->interval_ns || settings->histogram))
         return "--interval and --histogram are for a test between two hosts, without --pattern";
+    if (is_collective(settings->pattern))
+        return find_collective_flaw(settings);
     return NULL;
 }
 
@@ -49,7 +50,7 @@ static int run_on_ranks(struct settings *settings, struct ubt_ranks *ranks,
     case PATTERN_ALL_REDUCE:
     case PATTERN_ALL_GATHER:
     case PATTERN_REDUCE_SCATTER:
-        break;
+        return run_collective(settings, ranks, plan);
     }
     complain("this build cannot run --pattern %s", ubt_name_of(pattern_names(), settings->pattern));
     return EXIT_TROUBLE;

@@ -2,6 +2,8 @@
 #ifndef UBPERF_PATTERN_H
 #define UBPERF_PATTERN_H
 
+#include <ubtools/ranks.h>
+
 #include "ubperf/ubperf.h"
 
 /* As they are typed. The table ends with a row of zeros. */
@@ -14,8 +16,11 @@ static inline bool is_collective(enum pattern pattern)
 
 /* Why the options make no sense with the pattern, or without one; or NULL. */
 const char *find_pattern_flaw(const struct settings *settings);
+const char *find_collective_flaw(const struct settings *settings);
 
 /* These return the exit status. A device may change the defaults among the settings. */
 int run_pattern(struct settings *settings);
+int run_collective(struct settings *settings, struct ubt_ranks *ranks,
+                   const struct ubt_fabric *plan);
 
 #endif
