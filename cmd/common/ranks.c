@@ -4,6 +4,7 @@
 
 #include "base/names.h"
 #include "base/util.h"
+#include "common/shelter.h"
 
 #include <signal.h>
 
@@ -20,6 +21,11 @@ static void catch_launchers_signals(void)
     sigaction(SIGINT, &action, NULL);
     /* MPICH's mpiexec -disable-auto-cleanup announces a death with this one. */
     sigaction(SIGUSR1, &action, NULL);
+}
+
+static bool is_signalled(void)
+{
+    return interrupted() || is_shelter_gone();
 }
 
 static bool read_silence(int64_t *silence_ns)
@@ -49,6 +55,12 @@ static bool may_join(const char *source)
     return true;
 }
 
+/* A rank that cannot load MPI complains by itself, and leaves the document to rank 0. */
+static bool prints_document(const struct ubt_ranks *ranks)
+{
+    return ubt_ranks_reports(ranks) && (ubt_own_rank(ranks) == 0 || ubt_rank_is_lost(ranks, 0));
+}
+
 struct ubt_ranks *join_ranks(const struct end_settings *settings, const struct ubt_fabric *plan,
                              int *status)
 {
@@ -59,7 +71,7 @@ struct ubt_ranks *join_ranks(const struct end_settings *settings, const struct u
                                                    .answers_echo = true,
                                                    .sleeps = settings->events},
                                         .plan = plan,
-                                        .is_signalled = interrupted};
+                                        .is_signalled = is_signalled};
     *status = EXIT_TROUBLE;
     if (!may_join(options.device.name) || !read_silence(&options.silence_ns))
         return NULL;
@@ -67,6 +79,7 @@ struct ubt_ranks *join_ranks(const struct end_settings *settings, const struct u
     setenv("UCX_LOG_FILE", "stderr", false);
     /* Ranks sleep between their calls to MPI. Yielding in each call too makes exchanges slow. */
     setenv("OMPI_MCA_mpi_yield_when_idle", "0", false);
+    take_shelter();
     catch_launchers_signals();
     struct ubt_error error;
     struct ubt_ranks *ranks = ubt_ranks_join(&options, &error);
@@ -78,7 +91,7 @@ struct ubt_ranks *join_ranks(const struct end_settings *settings, const struct u
         return ranks;
     if (ubt_ranks_check(ranks, NULL) == 0) {
         complain("the launcher has started one rank, and this needs at least two");
-    } else if (settings->source.json && ubt_ranks_reports(ranks)) {
+    } else if (settings->source.json && prints_document(ranks)) {
         struct output out;
         json_object *object = json_object_new_object();
         describe_ranks(ranks, object);

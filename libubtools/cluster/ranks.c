@@ -161,6 +161,7 @@ struct ubt_ranks *ubt_ranks_join(const struct ubt_ranks_options *options, struct
             ubt_ranks_fail(ranks, &cause);
     } else {
         ranks->ending = cause;
+        ranks->fates[HUB] = ranks->is_hub_absent ? FATE_SILENT : FATE_FINE;
         ranks->has_ended = true;
     }
     ubt_ranks_check(ranks, error);
@@ -171,9 +172,9 @@ int ubt_ranks_leave(struct ubt_ranks *ranks, int status)
 {
     ubt_ranks_serve_with(ranks, NULL, NULL);
     bool reports = ubt_ranks_reports(ranks);
-    bool has_ended_mpi = end_mpi(ranks, status);
+    bool has_parted = part_from_others(ranks);
     ubt_device_close(ranks->device);
-    if (!has_ended_mpi)
+    if (!end_mpi(ranks, has_parted, status))
         return status;
     for (uint32_t rank = 0; ranks->members && rank < ranks->count; rank++)
         free(ranks->members[rank].pieces.data);

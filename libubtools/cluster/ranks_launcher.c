@@ -16,6 +16,11 @@ enum {
     OUTPUT_GRACE_US = 200000, /* for the launcher to pass on a report, before it is told to abort */
 };
 
+/* A launcher has signalled all ranks this long after one has failed. */
+#define SIGNAL_DUE_NS (2 * NS_PER_S)
+/* And this long after that signal, the report is out. */
+#define REPORT_DUE_NS (3 * NS_PER_S / 2)
+
 /* An mpirun inside a Slurm job leaves Slurm's variables set too, so the order matters. */
 static const struct {
     const char *name, *rank, *count;
@@ -59,13 +64,14 @@ bool ubt_is_launched(void)
 
 static const struct mpi_ops *load_module(struct ubt_error *error)
 {
-    char path[PATH_MAX];
+    char path[PATH_MAX], host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
     ubt_module_path("mpi.so", path, sizeof path);
     if (access(path, F_OK) < 0) {
         ubt_fail(error, UBT_ERR_UNSUPPORTED,
-                 "running under a launcher needs the MPI module, %s: install the launcher's MPI "
+                 "%s lacks the MPI module %s, which ranks need: install the launcher's MPI "
                  "with its headers, and build ubtools again with MPICC set to its compiler",
-                 path);
+                 host, path);
         return NULL;
     }
     /* MPI's own plugins look for its symbols among the global ones. */
@@ -73,7 +79,7 @@ static const struct mpi_ops *load_module(struct ubt_error *error)
     const struct mpi_ops *ops = module ? dlsym(module, "ubt_mpi_ops") : NULL;
     if (!ops)
         ubt_fail(error, UBT_ERR_UNSUPPORTED,
-                 "the MPI module cannot be loaded; is its MPI in LD_LIBRARY_PATH on each host? %s",
+                 "%s cannot load the MPI module; is its MPI in LD_LIBRARY_PATH there? %s", host,
                  dlerror());
     return ops;
 }
@@ -92,6 +98,12 @@ static bool wait_out_stage(const struct ubt_ranks *ranks, enum stage stage, int6
     return true;
 }
 
+static bool is_signalled_soon(const struct ubt_ranks *ranks)
+{
+    wait_out_stage(ranks, ranks->stage, SIGNAL_DUE_NS, true);
+    return ranks->is_signalled && ranks->is_signalled();
+}
+
 static int wait_for_start(struct ubt_ranks *ranks, struct ubt_error *error)
 {
     int64_t limit = START_SILENCES * ranks->silence_ns;
@@ -103,6 +115,8 @@ static int wait_for_start(struct ubt_ranks *ranks, struct ubt_error *error)
         return ubt_fail(error, UBT_ERR_IO,
                         "stopped by a signal while MPI was starting; if a rank has died, the "
                         "launcher names it");
+    /* Rank 0 has given up by now, unless it is the one that hangs. */
+    ranks->is_hub_absent = ranks->own == 1 && !is_signalled_soon(ranks);
     char time[32];
     struct ubt_text text = UBT_TEXT(time);
     ubt_text_duration(&text, limit);
@@ -120,8 +134,11 @@ int start_mpi(struct ubt_ranks *ranks, struct ubt_error *error)
         return ubt_fail(error, UBT_ERR_INVALID, "no launcher has started this process");
     if (ranks->count > UBT_MOST_RANKS)
         return ubt_fail(error, UBT_ERR_LIMIT, "there are more than %d ranks", UBT_MOST_RANKS);
-    if (!(ranks->ops = load_module(error)))
+    if (!(ranks->ops = load_module(error))) {
+        /* If rank 0 lacks it too, that says so for all, and the launcher ends the rest. */
+        ranks->reports_alone = ranks->own != HUB && !is_signalled_soon(ranks);
         return -1;
+    }
     if (pthread_create(&ranks->courier, NULL, run_courier, ranks) != 0)
         return ubt_fail(error, UBT_ERR_LIMIT, "no thread can be started");
     ranks->has_courier = true;
@@ -143,22 +160,23 @@ static bool is_anybody_silent(const struct ubt_ranks *ranks)
     return ranks->has_ended && memchr(ranks->fates, FATE_SILENT, ranks->count);
 }
 
-static bool has_parted(const struct ubt_ranks *ranks)
+static bool is_parting_over(const struct ubt_ranks *ranks)
 {
     bool is_over = ranks->own == HUB ? ranks->last_words == ranks->count : ranks->said_last_word;
     return is_anybody_silent(ranks) || (is_over && !ranks->is_sending) ||
            clock_ns(CLOCK_MONOTONIC) > ranks->parting_deadline;
 }
 
-/* Returns whether all ranks are about to finish MPI. */
-static bool part(struct ubt_ranks *ranks)
+bool part_from_others(struct ubt_ranks *ranks)
 {
+    if (!ranks->members)
+        return ranks->stage == STAGE_RUNNING && ranks->place.count == 1;
     pthread_mutex_lock(&ranks->lock);
     ranks->parting_deadline = clock_ns(CLOCK_MONOTONIC) + 2 * ranks->silence_ns;
     if (!is_anybody_silent(ranks))
         send_word(ranks, HUB, SAYS_LEAVING);
     pthread_mutex_unlock(&ranks->lock);
-    wait_until(ranks, has_parted);
+    wait_until(ranks, is_parting_over);
     return !is_anybody_silent(ranks) && ranks->said_last_word;
 }
 
@@ -170,22 +188,23 @@ static void enter_stage(struct ubt_ranks *ranks, enum stage stage)
     pthread_mutex_unlock(&ranks->lock);
 }
 
-bool end_mpi(struct ubt_ranks *ranks, int status)
+bool end_mpi(struct ubt_ranks *ranks, bool has_parted, int status)
 {
     bool reports = ubt_ranks_reports(ranks);
     if (!ranks->has_courier)
         return true;
-    if (ranks->stage == STAGE_RUNNING && (ranks->members ? part(ranks) : ranks->place.count == 1)) {
+    if (has_parted) {
         enter_stage(ranks, STAGE_FINISHING);
         wait_out_stage(ranks, STAGE_FINISHING, ranks->silence_ns, false);
     } else if (!reports) {
         /* Exiting now would have the launcher kill the rank that is still writing its report. */
-        wait_out_stage(ranks, ranks->stage, ranks->silence_ns, false);
+        wait_out_stage(ranks, ranks->stage, ranks->silence_ns + SIGNAL_DUE_NS, true);
+        wait_out_stage(ranks, ranks->stage, REPORT_DUE_NS, false);
     } else if (ranks->stage == STAGE_RUNNING && status) {
         usleep(OUTPUT_GRACE_US);
         ranks->abort_status = status;
         enter_stage(ranks, STAGE_ABORTING);
-        wait_out_stage(ranks, STAGE_ABORTING, ranks->silence_ns, false);
+        wait_out_stage(ranks, STAGE_ABORTING, NS_PER_S, false);
     }
     if (ranks->has_watcher) {
         pthread_mutex_lock(&ranks->lock);

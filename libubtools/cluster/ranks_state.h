@@ -81,6 +81,7 @@ struct ubt_ranks {
     struct mpi_place place;
     struct ubt_error start_error;
     int abort_status;
+    bool is_hub_absent, reports_alone; /* where MPI has not started */
 
     /* The lock guards all below. */
     pthread_mutex_t lock;
@@ -112,8 +113,10 @@ struct launcher {
 bool find_launcher(struct launcher *launcher);
 /* Loads MPI and starts the courier. Afterwards `count` and `own` are known, even if it fails. */
 int start_mpi(struct ubt_ranks *ranks, struct ubt_error *error);
+/* Serves peers until all ranks leave. Returns whether they do, and so are about to finish MPI. */
+bool part_from_others(struct ubt_ranks *ranks);
 /* Returns whether the courier has ended, without which the ranks must not be freed. */
-bool end_mpi(struct ubt_ranks *ranks, int status);
+bool end_mpi(struct ubt_ranks *ranks, bool has_parted, int status);
 
 /* ranks_courier.c */
 

@@ -391,5 +391,5 @@ bool ubt_rank_is_lost(const struct ubt_ranks *ranks, uint32_t rank)
 bool ubt_ranks_reports(const struct ubt_ranks *ranks)
 {
     bool is_hub_silent = ranks->has_ended && ranks->fates[HUB] == FATE_SILENT;
-    return ranks->own == (is_hub_silent ? ranks->deputy : HUB);
+    return ranks->reports_alone || ranks->own == (is_hub_silent ? ranks->deputy : HUB);
 }
