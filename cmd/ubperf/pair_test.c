@@ -4,6 +4,7 @@
  */
 #include "ubperf/pair_test.h"
 
+#include "base/cpu_wait.h"
 #include "base/util.h"
 #include "ubperf/side.h"
 
@@ -252,15 +253,6 @@ static int settle_ends(struct part *part, bool clients)
             settle_side(end->side, end->heard->posted, part->error) < 0)
             return -1;
     return 0;
-}
-
-/* How long this thread has been ready to run and has had no CPU; 0 if the kernel does not say. */
-static int64_t cpu_wait_ns(void)
-{
-    g_autofree char *figures = NULL;
-    if (!g_file_get_contents("/proc/thread-self/schedstat", &figures, NULL, NULL))
-        return 0;
-    return g_ascii_strtoll(figures + strcspn(figures, " "), NULL, 10);
 }
 
 static int measure(struct part *part)

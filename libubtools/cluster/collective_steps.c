@@ -97,7 +97,7 @@ void begin_operation(struct operation *operation, uint64_t size, bool verifies)
 }
 
 /*
- * Chunks go through all steps in groups: first step 0 of each chunk of a group, then step 1, and so
+ * Chunks go round the ring in groups: first step 0 of each chunk of a group, then step 1, and so
  * on. So a group's chunks are in flight together, and a message passes on the one a group before.
  */
 struct place {
@@ -204,20 +204,23 @@ static int receive_from_all(struct operation *operation, struct ubt_error *error
     return 0;
 }
 
-/* In step k every rank sends to the one k + 1 after it, so that no two aim at the same. */
+/*
+ * Each rank sends a chunk to the first rank after it, one to the second, and so on, so that no two
+ * aim at the same. None gets far ahead of what it has received, which keeps them in step.
+ */
 static int send_to_all(struct operation *operation, struct ubt_error *error)
 {
     struct peers *peers = operation->peers;
     /* Smaller chunks make up for their size by their number. */
-    uint32_t most_open = CHUNKS_IN_FLIGHT *
-                         MAX(LEAST_CHUNK_ELEMENTS / range_of(operation, peers->rank, 0).count, 1);
-    for (; operation->sent < operation->messages && peers->open_chunks < most_open;
+    uint64_t lead = (uint64_t)CHUNKS_IN_FLIGHT *
+                    MAX(LEAST_CHUNK_ELEMENTS / range_of(operation, peers->rank, 0).count, 1);
+    for (; operation->sent < MIN(operation->messages, operation->received + lead);
          operation->sent++) {
-        struct place place = place_of(operation, operation->sent);
-        struct peer *peer = &peers->items[place.step];
+        struct peer *peer = &peers->items[operation->sent % peers->count];
         if (!may_post_chunk(peer))
             break;
-        if (post_own(operation, peer, range_of(operation, peer->rank, place.chunk), error) < 0)
+        struct range range = range_of(operation, peer->rank, operation->sent / peers->count);
+        if (post_own(operation, peer, range, error) < 0)
             return -1;
     }
     return 0;
