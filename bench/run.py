@@ -10,6 +10,7 @@ import captures
 import fabrics
 import faults
 import names
+import suspects
 import urma
 import wires
 from harness import Bench
@@ -20,6 +21,7 @@ PARTS = {
     "fabrics": fabrics.run,
     "faults": faults.run,
     "names": names.run,
+    "suspects": suspects.run,
     "wires": wires.run,
     "urma": urma.run,
 }

@@ -15,7 +15,7 @@ SHELL_FILES := .ci/run dissector/soft-ub-extcap completions/ubtools.bash $(wildc
 
 .PHONY: check test-programs sanitized fuzz fuzzers lint format
 
-$(BUILD)/obj/tests/%.o $(BUILD)/obj/bench/faults.o: PART_CFLAGS += -Itests
+$(BUILD)/obj/tests/%.o $(BUILD)/obj/bench/%.o: PART_CFLAGS += -Itests
 $(TEST_SUPPORT): $(call objects_of,tests/support/*.c)
 	$(Q)rm -f $@ && $(AR) qcs $@ $^
 
@@ -24,6 +24,7 @@ $(FUZZERS): TEST_LIBS = -fsanitize=fuzzer
 $(BUILD)/tests/fuzz/handshake: TEST_LIBS += $(PROGRAM_LIBS)
 $(BUILD)/tests/fuzz/handshake: $(COMMON) $(addprefix $(BUILD)/obj/cmd/ubperf/, \
 	control.o greeting.o key.o messages.o side.o stream.o test.o)
+$(BUILD)/bench/suspects: $(BUILD)/obj/tests/support/drawn_cluster.o
 # The rounds of faults replace the clock, so only these two programs link them.
 $(BUILD)/tests/unit/health $(BUILD)/bench/faults: $(call objects_of,tests/rounds/*.c)
 $(UNIT_TESTS) $(FUZZERS): $(BUILD)/%: $(BUILD)/obj/%.o $(TEST_SUPPORT) $(ARCHIVE)

@@ -132,7 +132,7 @@ static void output_summary(struct output *out, json_object *head,
     output_members(out, head, lines);
 }
 
-static enum output_format format_of(const struct settings *settings)
+enum output_format format_of_pairs(const struct settings *settings)
 {
     if (settings->ends.source.json)
         return OUTPUT_JSON;
@@ -158,7 +158,7 @@ int report_all_pairs(const struct settings *settings, struct ubt_all_pairs *resu
     bool is_at_fault = verdict.suspects.count || has_loss || totals->corrupted || misses_nodes;
 
     struct output out;
-    begin_document(&out, format_of(settings), is_simulated);
+    begin_document(&out, format_of_pairs(settings), is_simulated);
     bool shows_pairs = out.format == OUTPUT_TEXT && !settings->quiet && results->pair_count;
     if (shows_pairs && settings->quick)
         output_pairs(&out, results, &verdict);

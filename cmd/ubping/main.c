@@ -40,8 +40,6 @@ static const char *find_misuse(enum ubt_datapath datapath, bool has_target, bool
         return "--all, --hops and --listen exclude each other";
     if (hops && datapath != UBT_DATAPATH_FABRIC)
         return "--hops needs management packets, which only soft-ub lets a program send";
-    if (all && datapath == UBT_DATAPATH_NONE)
-        return "--all sends packets, so it is for -S hw, -S uboe and soft-ub";
     if (listens && (datapath == UBT_DATAPATH_FABRIC || datapath == UBT_DATAPATH_NONE))
         return "--listen is for -S uboe:IP and -S hw; soft-ub's nodes answer by themselves";
     if (all || listens)
@@ -53,6 +51,13 @@ static const char *find_misuse_of_all(const struct settings *settings, bool all)
 {
     if (!all && (settings->quick || settings->expect || settings->csv))
         return "--quick, --expect and --csv are for --all";
+    const char *source = source_name(&settings->ends.source);
+    bool is_file = ubt_datapath_of(source) == UBT_DATAPATH_NONE;
+    if (all && is_file && !ubt_is_ping_results(source))
+        return "--all is for -S hw, -S uboe, soft-ub, and MindCluster's ping_result_*.csv or a "
+               "folder of them";
+    if (all && is_file && settings->quick)
+        return "--quick is for pings that are sent, and not for a file";
     if (settings->csv && settings->ends.source.json)
         return "--csv and --json exclude each other";
     if (all && settings->count > UBT_MOST_PAIR_ECHOES)
@@ -118,6 +123,9 @@ int main(int argc, char **argv)
     if (settings.interval_ns < 0)
         settings.interval_ns = settings.flood ? 0 : NS_PER_S;
 
+    if (all && datapath == UBT_DATAPATH_NONE)
+        return finish_stdout(judge_ping_results(&settings, source_name(&settings.ends.source)),
+                             EXIT_TROUBLE);
     if (all && datapath != UBT_DATAPATH_FABRIC)
         return ping_all_ranks(&settings);
 

@@ -37,10 +37,14 @@ void print_summary(const struct settings *settings, const struct ends *ends,
  */
 bool open_npus(struct ends *ends, const struct end_settings *settings, const char *target);
 
+/* Of --all. */
+enum output_format format_of_pairs(const struct settings *settings);
+
 /* Each returns the exit status. */
 int ping_target(const struct settings *settings, const struct ends *ends);
 int ping_hops(const struct settings *settings, const struct ends *ends);
 int ping_all_ranks(const struct settings *settings);
+int judge_ping_results(const struct settings *settings, const char *path);
 int ping_all_endpoints(const struct settings *settings, const struct ends *ends);
 int ping_from_npus(const struct settings *settings, struct ends *ends, const char *target);
 int ping_in_capture(struct settings *settings, struct ends *ends, const char *target);

@@ -103,7 +103,7 @@ static struct proposal propose(const struct model *model, uint32_t index)
     return proposal;
 }
 
-static void blame(struct model *model, uint32_t index, double rate)
+static void set_blame(struct model *model, uint32_t index, double rate)
 {
     set_rate(model, index, rate);
     model->estimates[index].is_blamed = rate > 0;
@@ -138,7 +138,7 @@ static void refit(struct model *model)
                 continue;
             struct proposal proposal = propose(model, i);
             has_moved |= proposal.gain > 0.02;
-            blame(model, i, proposal.rate);
+            set_blame(model, i, proposal.rate);
         }
     }
 }
@@ -168,7 +168,7 @@ static void blame_more(struct model *model)
         uint32_t index = model->ranking[i].group;
         struct proposal proposal = propose(model, index);
         if (proposal.gain - cost_of(model, index) / 2 > model->ranking[i].gain / 2)
-            blame(model, index, proposal.rate);
+            set_blame(model, index, proposal.rate);
     }
 }
 
@@ -215,7 +215,7 @@ static double part_of_hazard(const struct model *model, uint32_t index)
 static void review(struct model *model, uint32_t index)
 {
     bool is_minor = part_of_hazard(model, index) < LEAST_PART_OF_HAZARD;
-    blame(model, index, 0);
+    set_blame(model, index, 0);
     size_t count = list_rivals(model, index);
     uint32_t best = NOTHING;
     struct proposal best_proposal = {0};
@@ -236,7 +236,7 @@ static void review(struct model *model, uint32_t index)
     if (best == NOTHING)
         return;
     bool takes_its_place = !model->estimates[best].is_blamed;
-    blame(model, best, best_proposal.rate);
+    set_blame(model, best, best_proposal.rate);
     for (size_t i = 0; i < count && takes_its_place; i++) {
         struct estimate *rival = &model->estimates[model->ranking[i].group];
         if (!rival->is_blamed && model->ranking[i].gain > best_proposal.gain - RIVAL_MARGIN)
@@ -335,7 +335,7 @@ static void blame_groups_of_one_pair(struct model *model)
         const struct group *group = &model->groups->items[i];
         if (group->row_count == 1 && model->estimates[i].has_no_good_pair &&
             is_unexplained(model, group->rows->index))
-            blame(model, i, best_rate(model, i));
+            set_blame(model, i, best_rate(model, i));
     }
 }
 

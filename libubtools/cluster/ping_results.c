@@ -45,10 +45,12 @@ struct reader {
     struct table hosts;
     size_t files, tests;
     bool has_several_pods;
+    size_t roce_files;
 
     /* Of the file at hand. */
     size_t places[COLUMN_COUNT];
     size_t width; /* the cells of a whole row; 0 until that is known */
+    double delay_unit_ns; /* 0 if its delays are not used */
     char pod[32]; /* "super-pod-3/" where SDIDs need that to be unique, or empty */
 };
 
@@ -62,6 +64,12 @@ static bool matches(const char *pattern, const char *path)
 static bool is_result_file(const char *path)
 {
     return matches("ping_result_*.csv", path);
+}
+
+/* ping_result_POD_SERVER.csv, of ICMP between super pods. */
+static bool is_roce_file(const char *path)
+{
+    return matches("ping_result_[0-9]*_[0-9]*.csv", path);
 }
 
 static int is_worth_a_look(const struct dirent *entry)
@@ -114,6 +122,7 @@ static int count_file(void *context, const char *path, struct ubt_error *error)
     if (*pod)
         memcpy(reader->pod, pod, sizeof pod);
     reader->files++;
+    reader->roce_files += is_roce_file(path);
     return 0;
 }
 
@@ -121,7 +130,7 @@ bool ubt_is_ping_results(const char *path)
 {
     struct reader reader = {0};
     if (!is_folder(path))
-        return matches("ping_result*", path);
+        return matches("ping_result*", path) || matches("*.csv", path);
     visit_folder(path, 0, count_file, &reader, NULL);
     return reader.files > 0;
 }
@@ -209,8 +218,10 @@ static int take_test(struct reader *reader, const struct csv_row *row, struct ub
         .target = (uint32_t)target,
         .sent = LOSS_STEPS,
         .lost = (uint64_t)ceil(loss * LOSS_STEPS - 1e-6),
-        .least_rtt_ns = loss < 1 && delay > 0 ? (int64_t)(fmin(delay, 1e12) * NS_PER_US) : 0,
     };
+    /* Delays are cut to whole units, so 0 stands for half of one. */
+    if (loss < 1 && delay >= 0)
+        test.least_rtt_ns = (int64_t)(fmin(fmax(delay, 0.5), 1e9) * reader->delay_unit_ns);
     reader->tests++;
     return ubt_cluster_add_test(reader->cluster, &test, error);
 }
@@ -243,6 +254,10 @@ static int read_file(void *context, const char *path, struct ubt_error *error)
 {
     struct reader *reader = context;
     reader->width = 0;
+    /* A device's unit is not documented. ICMP's is known, but it is no peer for devices' pings. */
+    reader->delay_unit_ns = NS_PER_US;
+    if (is_roce_file(path))
+        reader->delay_unit_ns = reader->roce_files == reader->files ? NS_PER_MS : 0;
     reader->pod[0] = '\0';
     if (reader->has_several_pods)
         name_pod(path, reader->pod);

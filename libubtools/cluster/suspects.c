@@ -1,6 +1,7 @@
-/* From the verdict to suspects, each with its names and its evidence. */
+/* From blamed groups to suspects, each with its names and its evidence. */
 #include "base/array.h"
-#include "cluster/verdict.h"
+#include "cluster/blame.h"
+#include "cluster/tally.h"
 
 #include <math.h>
 
@@ -8,24 +9,17 @@ enum { FEWEST_PAIRS_TO_CLEAR = 20 };
 
 static const double ALL_PATHS = 0.9999; /* a share of 1, but for rounding */
 
-/* Sums over some pairs. */
-struct tally {
-    double sent, lost;
-    double retransmitted, rtt_ns, bits_per_second;
-    size_t retransmitted_count, rtt_count, bandwidth_count;
-};
-
 /* A suspect in the making. */
 struct draft {
     struct ubt_suspect suspect;
     uint32_t group;
-    struct tally tally;
+    struct pair_tally tally;
     size_t uneven_pairs; /* some of whose flows are clean and some lossy */
     uint32_t hops;       /* of its example */
 };
 
 struct report {
-    const struct verdict *verdict;
+    const struct blame *blame;
     struct part_numbers parts;
     struct draft *drafts;
     size_t count;
@@ -33,36 +27,6 @@ struct report {
     const struct ubt_port **ports; /* by their index in the plan */
     uint32_t *named_in;            /* for each part, the last draft that has named it, plus 1 */
 };
-
-static void add_to_tally(struct tally *tally, const struct pair *pair)
-{
-    struct timings best = best_timings(pair);
-    tally->sent += pair->first.sent + pair->retries.sent;
-    tally->lost += pair->first.lost + pair->retries.lost;
-    tally->retransmitted += best.retransmitted;
-    tally->retransmitted_count += best.has_retransmissions;
-    tally->rtt_ns += best.rtt_ns;
-    tally->rtt_count += best.rtt_ns > 0;
-    if (best.bit_ns > 0) {
-        tally->bits_per_second += 1e9 / best.bit_ns;
-        tally->bandwidth_count++;
-    }
-}
-
-static double mean(double sum, double count)
-{
-    return count > 0 ? sum / count : NAN;
-}
-
-static struct ubt_pair_figures figures_of(const struct tally *tally)
-{
-    return (struct ubt_pair_figures){
-        .loss = mean(tally->lost, tally->sent),
-        .retransmissions = mean(tally->retransmitted, (double)tally->retransmitted_count),
-        .rtt_ns = mean(tally->rtt_ns, (double)tally->rtt_count),
-        .bits_per_second = mean(tally->bits_per_second, (double)tally->bandwidth_count),
-    };
-}
 
 static void add_evidence(struct draft *draft, const struct pair *pair, struct ubt_bad_pair bad)
 {
@@ -77,7 +41,7 @@ static void add_evidence(struct draft *draft, const struct pair *pair, struct ub
     suspect->flows += pair->flows;
     suspect->bad_flows += pair->bad_flows;
     draft->uneven_pairs += pair->has_clean_flow && pair->has_lossy_flow;
-    add_to_tally(&draft->tally, pair);
+    tally_pair(&draft->tally, pair);
 }
 
 static bool add_name(struct report *report, struct draft *draft, uint32_t part, const char *name)
@@ -96,7 +60,7 @@ static bool add_name(struct report *report, struct draft *draft, uint32_t part, 
 /* Its machine and its nodes in the plan are then no other suspects than the host itself. */
 static bool add_host(struct report *report, struct draft *draft, uint32_t index)
 {
-    const struct host *host = &report->verdict->cluster->hosts[index];
+    const struct host *host = &report->blame->cluster->hosts[index];
     uint32_t mark = (uint32_t)(draft - report->drafts) + 1;
     if (host->machine != NOTHING)
         report->named_in[report->parts.machines + host->machine] = mark;
@@ -107,8 +71,8 @@ static bool add_host(struct report *report, struct draft *draft, uint32_t index)
 
 static bool add_machine(struct report *report, struct draft *draft, uint32_t part)
 {
-    const struct host *first = &report->verdict->cluster->hosts[part - report->parts.machines];
-    const struct ubt_fabric *plan = report->verdict->cluster->plan;
+    const struct host *first = &report->blame->cluster->hosts[part - report->parts.machines];
+    const struct ubt_fabric *plan = report->blame->cluster->plan;
     const struct ubt_node *node = plan ? ubt_node_by_name(plan, first->machine_name) : NULL;
     if (node)
         report->named_in[report->parts.nodes + node->index] = (uint32_t)(draft - report->drafts) + 1;
@@ -124,7 +88,7 @@ static bool add_part(struct report *report, struct draft *draft, uint32_t part)
         return add_machine(report, draft, part);
     if (part < report->parts.links)
         return add_name(report, draft, part,
-                        report->verdict->cluster->plan->nodes[part - report->parts.nodes]->name);
+                        report->blame->cluster->plan->nodes[part - report->parts.nodes]->name);
     if (!PUSH(suspect->links, suspect->link_count))
         return false;
     suspect->links[suspect->link_count - 1] = report->ports[part - report->parts.links];
@@ -135,7 +99,7 @@ static bool add_part(struct report *report, struct draft *draft, uint32_t part)
 static bool add_parts(struct report *report, struct draft *draft, const struct group *group,
                       double bound)
 {
-    const struct groups *groups = &report->verdict->groups;
+    const struct groups *groups = &report->blame->groups;
     const uint32_t *parts = &groups->parts[group->first_part];
     for (uint32_t i = 0; i < group->part_count; i++)
         if (groups->usages[parts[i]].pairs < bound && !add_part(report, draft, parts[i]))
@@ -146,7 +110,7 @@ static bool add_parts(struct report *report, struct draft *draft, const struct g
 /* If some flows of a pair are clean and others lossy, what all of them cross is not to blame. */
 static bool add_group(struct report *report, struct draft *draft, uint32_t index)
 {
-    const struct groups *groups = &report->verdict->groups;
+    const struct groups *groups = &report->blame->groups;
     const struct group *group = &groups->items[index];
     const uint32_t *parts = &groups->parts[group->first_part];
     double bound = INFINITY;
@@ -169,7 +133,8 @@ static struct draft *new_draft(struct report *report, enum ubt_suspect_kind kind
 
 static struct draft *draft_for(struct report *report, uint32_t group, size_t unexplained)
 {
-    if (group == GROUP_CHANCE && unexplained <= MOST_LONE_PAIRS)
+    bool are_all = unexplained > 1 && unexplained == report->blame->cluster->pair_count;
+    if (group == GROUP_CHANCE && unexplained <= MOST_LONE_PAIRS && !are_all)
         return new_draft(report, UBT_SUSPECT_PAIR, group);
     if (report->draft_of_group[group] != NOTHING)
         return &report->drafts[report->draft_of_group[group]];
@@ -180,19 +145,19 @@ static struct draft *draft_for(struct report *report, uint32_t group, size_t une
 
 static bool gather_evidence(struct report *report, struct ubt_suspects *suspects)
 {
-    const struct verdict *verdict = report->verdict;
+    const struct blame *blame = report->blame;
     size_t unexplained = 0;
-    for (size_t i = 0; i < verdict->groups.row_count; i++)
-        unexplained += verdict->rows[i].symptoms && verdict->rows[i].group == GROUP_CHANCE;
-    for (size_t i = 0; i < verdict->groups.row_count; i++) {
-        const struct pair *pair = verdict->groups.rows[i].pair;
-        if (!verdict->rows[i].symptoms)
+    for (size_t i = 0; i < blame->groups.row_count; i++)
+        unexplained += blame->rows[i].symptoms && blame->rows[i].group == GROUP_CHANCE;
+    for (size_t i = 0; i < blame->groups.row_count; i++) {
+        const struct pair *pair = blame->groups.rows[i].pair;
+        if (!blame->rows[i].symptoms)
             continue;
-        struct draft *draft = draft_for(report, verdict->rows[i].group, unexplained);
+        struct draft *draft = draft_for(report, blame->rows[i].group, unexplained);
         struct ubt_bad_pair *bad = PUSH(suspects->bad.items, suspects->bad.count);
         if (!draft || !bad)
             return false;
-        *bad = as_bad_pair(pair, verdict->rows[i].symptoms);
+        *bad = as_bad_pair(pair, blame->rows[i].symptoms);
         add_evidence(draft, pair, *bad);
     }
     return true;
@@ -200,10 +165,10 @@ static bool gather_evidence(struct report *report, struct ubt_suspects *suspects
 
 static bool name_hosts_of_unexplained_pairs(struct report *report, struct draft *draft)
 {
-    const struct verdict *verdict = report->verdict;
-    for (size_t i = 0; i < verdict->groups.row_count; i++) {
-        const struct pair *pair = verdict->groups.rows[i].pair;
-        if (!verdict->rows[i].symptoms || verdict->rows[i].group != GROUP_CHANCE)
+    const struct blame *blame = report->blame;
+    for (size_t i = 0; i < blame->groups.row_count; i++) {
+        const struct pair *pair = blame->groups.rows[i].pair;
+        if (!blame->rows[i].symptoms || blame->rows[i].group != GROUP_CHANCE)
             continue;
         if (!add_host(report, draft, pair->from) || !add_host(report, draft, pair->target))
             return false;
@@ -214,7 +179,7 @@ static bool name_hosts_of_unexplained_pairs(struct report *report, struct draft 
 /* The draft whose group this is, or is a rival of; or NOTHING. */
 static uint32_t draft_with(const struct report *report, uint32_t group)
 {
-    uint32_t blamed = report->verdict->rival_of[group];
+    uint32_t blamed = report->blame->rival_of[group];
     if (report->draft_of_group[group] != NOTHING || blamed == NOTHING ||
         blamed < FIRST_GROUP_OF_PARTS)
         return report->draft_of_group[group];
@@ -227,7 +192,7 @@ static uint32_t draft_with(const struct report *report, uint32_t group)
  */
 static bool add_uncleared_links(struct report *report, struct draft *draft)
 {
-    const struct groups *groups = &report->verdict->groups;
+    const struct groups *groups = &report->blame->groups;
     const struct group *own = &groups->items[draft->group];
     if (own->row_count > 1 || ALL_PATHS * own->pairs > 1)
         return true;
@@ -254,12 +219,12 @@ static bool name_suspect(struct report *report, uint32_t index)
                add_host(report, draft, suspect->example.target);
     }
     if (suspect->kind == UBT_SUSPECT_WIDESPREAD) {
-        suspect->pairs = report->verdict->cluster->pair_count;
+        suspect->pairs = report->blame->cluster->pair_count;
         return name_hosts_of_unexplained_pairs(report, draft);
     }
     if (!add_group(report, draft, draft->group) || !add_uncleared_links(report, draft))
         return false;
-    for (uint32_t group = FIRST_GROUP_OF_PARTS; group < report->verdict->groups.count; group++)
+    for (uint32_t group = FIRST_GROUP_OF_PARTS; group < report->blame->groups.count; group++)
         if (group != draft->group && draft_with(report, group) == index &&
             !add_group(report, draft, group))
             return false;
@@ -269,7 +234,7 @@ static bool name_suspect(struct report *report, uint32_t index)
 
 static bool count_pairs_of_parts(struct report *report)
 {
-    const struct groups *groups = &report->verdict->groups;
+    const struct groups *groups = &report->blame->groups;
     for (size_t first = 0; first < report->count; first += 64) {
         struct draft *drafts = &report->drafts[first];
         size_t batch = MIN(report->count - first, 64), counts[64] = {0};
@@ -279,7 +244,7 @@ static bool count_pairs_of_parts(struct report *report)
         for (size_t i = 0; i < batch; i++)
             if (drafts[i].suspect.kind == UBT_SUSPECT_PART)
                 marks[groups->parts[groups->items[drafts[i].group].first_part]] |= UINT64_C(1) << i;
-        count_crossing_pairs(report->verdict->paths, marks, counts);
+        count_crossing_pairs(report->blame->paths, marks, counts);
         for (size_t i = 0; i < batch; i++)
             drafts[i].suspect.pairs += counts[i];
         free(marks);
@@ -290,22 +255,22 @@ static bool count_pairs_of_parts(struct report *report)
 /* The usual figures are those of good pairs as far apart as the example, or else of all good ones. */
 static bool add_figures(struct report *report)
 {
-    const struct ubt_cluster *cluster = report->verdict->cluster;
-    struct tally *by_hops = calloc(UINT8_MAX + 1, sizeof *by_hops), all = {0};
+    const struct ubt_cluster *cluster = report->blame->cluster;
+    struct pair_tally *by_hops = calloc(UINT8_MAX + 1, sizeof *by_hops), all = {0};
     if (!by_hops)
         return false;
     for (size_t i = 0; i < cluster->pair_count; i++) {
         const struct pair *pair = &cluster->pairs[i];
         if (!pair->at_first) {
-            add_to_tally(&by_hops[MIN(pair->hops, UINT8_MAX)], pair);
-            add_to_tally(&all, pair);
+            tally_pair(&by_hops[MIN(pair->hops, UINT8_MAX)], pair);
+            tally_pair(&all, pair);
         }
     }
     for (size_t i = 0; i < report->count; i++) {
         struct draft *draft = &report->drafts[i];
-        const struct tally *peers = &by_hops[MIN(draft->hops, UINT8_MAX)];
-        draft->suspect.actual = figures_of(&draft->tally);
-        draft->suspect.usual = figures_of(peers->rtt_count || peers->bandwidth_count ? peers : &all);
+        const struct pair_tally *peers = &by_hops[MIN(draft->hops, UINT8_MAX)];
+        draft->suspect.actual = tallied_figures(&draft->tally);
+        draft->suspect.usual = tallied_figures(peers->rtt_count || peers->bandwidth_count ? peers : &all);
     }
     free(by_hops);
     return true;
@@ -333,8 +298,8 @@ static void free_suspect(struct ubt_suspect *suspect)
 
 static bool fill_report(struct report *report, struct ubt_suspects *suspects)
 {
-    const struct ubt_fabric *plan = report->verdict->cluster->plan;
-    for (size_t i = 0; i < report->verdict->groups.count; i++)
+    const struct ubt_fabric *plan = report->blame->cluster->plan;
+    for (size_t i = 0; i < report->blame->groups.count; i++)
         report->draft_of_group[i] = NOTHING;
     for (const struct ubt_port *port = plan ? ubt_next_port(plan, NULL) : NULL; port;
          port = ubt_next_port(plan, port))
@@ -347,11 +312,11 @@ static bool fill_report(struct report *report, struct ubt_suspects *suspects)
     return count_pairs_of_parts(report) && add_figures(report);
 }
 
-static int report_suspects(const struct verdict *verdict, struct ubt_suspects *suspects,
+static int report_suspects(const struct blame *blame, struct ubt_suspects *suspects,
                            struct ubt_error *error)
 {
-    struct report report = {.verdict = verdict, .parts = number_parts(verdict->cluster)};
-    report.draft_of_group = calloc(verdict->groups.count, sizeof *report.draft_of_group);
+    struct report report = {.blame = blame, .parts = number_parts(blame->cluster)};
+    report.draft_of_group = calloc(blame->groups.count, sizeof *report.draft_of_group);
     report.ports = calloc(report.parts.count - report.parts.links + 1, sizeof(struct ubt_port *));
     report.named_in = calloc(report.parts.count, sizeof *report.named_in);
     if (report.draft_of_group && report.ports && report.named_in && fill_report(&report, suspects))
@@ -396,12 +361,12 @@ int ubt_find_suspects(struct ubt_cluster *cluster, struct ubt_suspects *suspects
         bad_at_first += cluster->pairs[i].at_first != 0;
     if (bad_at_first == 0)
         return 0;
-    struct verdict verdict = {.cluster = cluster};
-    int status = reach_verdict(&verdict, error);
+    struct blame blame = {.cluster = cluster};
+    int status = assign_blame(&blame, error);
     if (status == 0)
-        status = report_suspects(&verdict, suspects, error);
+        status = report_suspects(&blame, suspects, error);
     suspects->cleared_pairs = bad_at_first - suspects->bad.count;
-    free_verdict(&verdict);
+    free_blame(&blame);
     return status;
 }
 

@@ -102,6 +102,14 @@ struct ubt_pair_figures {
     double rtt_ns, bits_per_second;
 };
 
+size_t ubt_cluster_pair_count(const struct ubt_cluster *cluster);
+/*
+ * The figures of a pair, by its number in the order of first tests: the loss of all attempts, and
+ * the worst flow of the best one.
+ */
+struct ubt_pair_figures ubt_cluster_pair(const struct ubt_cluster *cluster, size_t number,
+                                         uint32_t *from, uint32_t *target);
+
 struct ubt_suspect {
     enum ubt_suspect_kind kind;
     unsigned symptoms; /* enum ubt_symptom */
@@ -141,9 +149,12 @@ int ubt_find_suspects(struct ubt_cluster *cluster, struct ubt_suspects *suspects
                       struct ubt_error *error);
 void ubt_suspects_free(struct ubt_suspects *suspects);
 
-/* Whether the path is a ping_result_*.csv of MindCluster, or a folder that holds some. */
+/* By names alone: whether this is a CSV, or a folder with ping_result_*.csv of MindCluster. */
 bool ubt_is_ping_results(const char *path);
-/* Adds the hosts and tests of such a file, or of all in a folder and its super-pod-* folders. */
+/*
+ * Adds the hosts and tests of such a file, or of all in a folder and its super-pod-* folders. Hosts
+ * are named by their addresses. The files do not count pings, so each row is taken as 1,000.
+ */
 int ubt_read_ping_results(struct ubt_cluster *cluster, const char *path, struct ubt_error *error);
 
 UBT_END_DECLS

@@ -1,4 +1,4 @@
-#include "cluster/verdict.h"
+#include "cluster/blame.h"
 
 #include "cluster/model.h"
 
@@ -81,10 +81,10 @@ static uint32_t explaining_group(const struct model *model, uint32_t row)
 }
 
 /* `retries` has room for each group. */
-static void give_verdicts(struct verdict *verdict, struct model *model, unsigned symptoms,
+static void blame_rows(struct blame *blame, struct model *model, unsigned symptoms,
                           struct retries *retries)
 {
-    const struct groups *groups = &verdict->groups;
+    const struct groups *groups = &blame->groups;
     memset(retries, 0, groups->count * sizeof *retries);
     for (uint32_t i = 0; i < groups->row_count; i++)
         if (model->states[i] == ROW_BAD)
@@ -92,7 +92,7 @@ static void give_verdicts(struct verdict *verdict, struct model *model, unsigned
                         model->hazards[i]);
     size_t cleared = count_cleared(groups, symptoms);
     bool all_count = symptoms == LOSS_SYMPTOMS &&
-                     is_widespread(&retries[GROUP_CHANCE], verdict->cluster->pair_count);
+                     is_widespread(&retries[GROUP_CHANCE], blame->cluster->pair_count);
 
     for (uint32_t i = 0; i < groups->row_count; i++) {
         if (model->states[i] != ROW_BAD)
@@ -106,18 +106,18 @@ static void give_verdicts(struct verdict *verdict, struct model *model, unsigned
         else
             counts |= !is_amid_noise(&retries[group], cleared) && !is_refuted(&retries[group]);
         if (counts)
-            verdict->rows[i].symptoms |= (uint8_t)(pair->at_first & symptoms);
-        if (is_explained && verdict->rows[i].group == GROUP_CHANCE) {
-            verdict->rows[i].group = group;
+            blame->rows[i].symptoms |= (uint8_t)(pair->at_first & symptoms);
+        if (is_explained && blame->rows[i].group == GROUP_CHANCE) {
+            blame->rows[i].group = group;
             model->estimates[group].was_blamed = true;
         }
     }
 }
 
-static void explain(struct verdict *verdict, struct model *model, unsigned symptoms,
+static void explain(struct blame *blame, struct model *model, unsigned symptoms,
                     struct retries *retries)
 {
-    const struct groups *groups = &verdict->groups;
+    const struct groups *groups = &blame->groups;
     bool has_bad_row = false;
     for (size_t i = 0; i < groups->row_count; i++) {
         model->states[i] = (uint8_t)state_of(groups->rows[i].pair, symptoms);
@@ -129,26 +129,26 @@ static void explain(struct verdict *verdict, struct model *model, unsigned sympt
     for (size_t i = FIRST_GROUP_OF_PARTS; i < groups->count; i++) {
         uint32_t blamed = model->estimates[i].rival_of;
         if (blamed != NOTHING && !model->estimates[blamed].was_blamed)
-            verdict->rival_of[i] = blamed;
+            blame->rival_of[i] = blamed;
     }
-    give_verdicts(verdict, model, symptoms, retries);
+    blame_rows(blame, model, symptoms, retries);
 }
 
-int reach_verdict(struct verdict *verdict, struct ubt_error *error)
+int assign_blame(struct blame *blame, struct ubt_error *error)
 {
     /* Causes before their consequences: loss brings retransmissions, and those cost bandwidth. */
     static const unsigned order[] = {SYMPTOM_HEAVY_LOSS, LOSS_SYMPTOMS, UBT_SYMPTOM_RETRANSMISSIONS,
                                      UBT_SYMPTOM_LATENCY, UBT_SYMPTOM_BANDWIDTH};
-    const struct groups *groups = &verdict->groups;
-    verdict->paths = new_paths(verdict->cluster, error);
-    if (!verdict->paths || form_groups(verdict->cluster, verdict->paths, &verdict->groups, error) < 0)
+    const struct groups *groups = &blame->groups;
+    blame->paths = new_paths(blame->cluster, error);
+    if (!blame->paths || form_groups(blame->cluster, blame->paths, &blame->groups, error) < 0)
         return -1;
-    verdict->rows = calloc(groups->row_count + 1, sizeof *verdict->rows);
-    verdict->rival_of = calloc(groups->count, sizeof *verdict->rival_of);
-    if (!verdict->rows || !verdict->rival_of)
+    blame->rows = calloc(groups->row_count + 1, sizeof *blame->rows);
+    blame->rival_of = calloc(groups->count, sizeof *blame->rival_of);
+    if (!blame->rows || !blame->rival_of)
         return ubt_fail_memory(error);
     for (size_t i = 0; i < groups->count; i++)
-        verdict->rival_of[i] = NOTHING;
+        blame->rival_of[i] = NOTHING;
 
     struct retries *retries = calloc(groups->count, sizeof *retries);
     if (!retries)
@@ -156,16 +156,16 @@ int reach_verdict(struct verdict *verdict, struct ubt_error *error)
     struct model model;
     int status = init_model(&model, groups, error);
     for (size_t i = 0; i < COUNT_OF(order) && status == 0; i++)
-        explain(verdict, &model, order[i], retries);
+        explain(blame, &model, order[i], retries);
     free_model(&model);
     free(retries);
     return status;
 }
 
-void free_verdict(struct verdict *verdict)
+void free_blame(struct blame *blame)
 {
-    free_paths(verdict->paths);
-    free_groups(&verdict->groups);
-    free(verdict->rows);
-    free(verdict->rival_of);
+    free_paths(blame->paths);
+    free_groups(&blame->groups);
+    free(blame->rows);
+    free(blame->rival_of);
 }

@@ -1,0 +1,216 @@
+/*
+ * Usage: suspects drawn|sent ROUNDS [FIRST]. In each seeded round, 1 to 5 links of a Clos lose 1% of
+ * their packets. Prints as JSON how well they were found.
+ */
+#include <ubtools/all_pairs.h>
+
+#include "base/random.h"
+#include "base/util.h"
+#include "support/drawn_cluster.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define TOPOLOGY "clos:leaves=32,spines=32,hosts=32"
+
+enum { MOST_FAULTS = 5, MOST_LOSSY_FLOWS = 4096 };
+
+/* As in 007's simulations, good links lose up to one packet in a million. */
+static const double FAULTY_LOSS = 0.01, MOST_GOOD_LOSS = 1e-6;
+
+struct round {
+    const struct ubt_port *faults[MOST_FAULTS];
+    size_t fault_count;
+    struct flow_path lossy[MOST_LOSSY_FLOWS];
+    size_t lossy_count;
+};
+
+struct score {
+    size_t faults, found, suspects, wrong;
+    size_t links, most_links; /* in the suspects */
+};
+
+static bool is_faulty(const struct round *round, const struct ubt_port *link)
+{
+    for (size_t i = 0; i < round->fault_count; i++)
+        if (round->faults[i] == link)
+            return true;
+    return false;
+}
+
+static void choose_faults(struct drawn_cluster *drawn, struct round *round)
+{
+    size_t count = 1 + random_below(&drawn->seed, MOST_FAULTS);
+    for (uint32_t i = 0; i < drawn->link_count; i++)
+        fault_at(drawn, drawn->links[i])->loss = MOST_GOOD_LOSS * random_fraction(&drawn->seed);
+    round->fault_count = round->lossy_count = 0;
+    while (round->fault_count < count) {
+        const struct ubt_port *link = drawn->links[random_below(&drawn->seed, drawn->link_count)];
+        if (!is_faulty(round, link))
+            round->faults[round->fault_count++] = link;
+        fault_at(drawn, link)->loss = FAULTY_LOSS;
+    }
+}
+
+static void score_suspects(const struct round *round, const struct ubt_suspects *suspects,
+                           struct score *score)
+{
+    bool is_found[MOST_FAULTS] = {false};
+    for (size_t i = 0; i < suspects->count; i++) {
+        bool is_right = false;
+        for (size_t j = 0; j < round->fault_count; j++)
+            if (suspect_has_link(&suspects->items[i], round->faults[j]))
+                is_right = is_found[j] = true;
+        score->wrong += !is_right;
+        score->links += suspects->items[i].link_count;
+        score->most_links = MAX(score->most_links, suspects->items[i].link_count);
+    }
+    for (size_t j = 0; j < round->fault_count; j++)
+        score->found += is_found[j];
+    score->faults += round->fault_count;
+    score->suspects += suspects->count;
+}
+
+static void keep_lossy_flow(void *context, const struct flow_path *path)
+{
+    struct round *round = context;
+    if (round->lossy_count == MOST_LOSSY_FLOWS)
+        abort();
+    round->lossy[round->lossy_count++] = *path;
+}
+
+/* Each lossy flow shares one vote among its links. Returns the link with most, or NULL. */
+static const struct ubt_port *vote(const struct round *round, double *votes, size_t port_count)
+{
+    const struct ubt_port *top = NULL;
+    memset(votes, 0, port_count * sizeof *votes);
+    for (size_t i = 0; i < round->lossy_count; i++) {
+        const struct flow_path *path = &round->lossy[i];
+        for (size_t j = 0; j < path->count; j++) {
+            double *own = &votes[ubt_port_index(path->links[j])];
+            *own += 1 / (double)path->count;
+            if (!top || *own > votes[ubt_port_index(top)])
+                top = path->links[j];
+        }
+    }
+    return top;
+}
+
+static void discount_flows(struct round *round, const struct ubt_port *link)
+{
+    for (size_t i = 0; i < round->lossy_count; i++)
+        for (size_t j = 0; j < round->lossy[i].count; j++)
+            if (round->lossy[i].links[j] == link)
+                round->lossy[i].count = 0;
+}
+
+/*
+ * 007 (NSDI 2018) takes the top link and discounts its flows, while that has 1% of all votes. It is
+ * given the true path of each lossy flow, there and back, which it would get by traceroute.
+ */
+static void score_007(struct round *round, size_t port_count, struct score *score)
+{
+    double *votes = calloc(port_count, sizeof *votes);
+    if (!votes)
+        abort();
+    for (;;) {
+        const struct ubt_port *top = vote(round, votes, port_count);
+        if (!top || votes[ubt_port_index(top)] < 0.01 * (double)round->lossy_count)
+            break;
+        score->suspects++;
+        score->found += is_faulty(round, top);
+        score->wrong += !is_faulty(round, top);
+        discount_flows(round, top);
+    }
+    score->faults += round->fault_count;
+    score->links = score->suspects;
+    score->most_links = 1;
+    free(votes);
+}
+
+static void need(bool has_worked, const struct ubt_error *error)
+{
+    if (!has_worked) {
+        fprintf(stderr, "suspects: %s\n", error->message);
+        exit(2);
+    }
+}
+
+/* What ubping --all does on soft-ub. Only the faulty links lose packets. */
+static void send_round(const struct drawn_cluster *drawn, const struct round *round,
+                       struct score *score)
+{
+    struct ubt_error error;
+    struct ubt_source *source =
+        ubt_source_open("soft:" TOPOLOGY, &(struct ubt_source_options){0}, &error);
+    need(source, &error);
+    struct ubt_fabric *fabric = ubt_scan(source, &error);
+    need(fabric, &error);
+    for (size_t i = 0; i < round->fault_count; i++) {
+        char port[UBT_PORT_TEXT], loss[] = "loss=1%";
+        struct ubt_text text = UBT_TEXT(port);
+        ubt_text_port(&text, round->faults[i]);
+        need(ubt_soft_fault(source, port, (char *[]){loss, NULL}, &error) == 0, &error);
+    }
+    struct ubt_device *device =
+        ubt_device_open(&(struct ubt_device_options){.fabric = source, .answers_echo = true}, &error);
+    need(device, &error);
+    struct ubt_all_pairs_options options = {.device = device, .fabric = fabric, .plan = drawn->plan};
+    struct ubt_all_pairs results;
+    struct ubt_suspects suspects;
+    need(ubt_ping_all_pairs(&options, &results, &error) == 0, &error);
+    need(ubt_find_suspects(results.cluster, &suspects, &error) == 0, &error);
+    score_suspects(round, &suspects, score);
+    ubt_suspects_free(&suspects);
+    ubt_all_pairs_free(&results);
+    ubt_device_close(device);
+    ubt_fabric_free(fabric);
+    ubt_source_close(source);
+}
+
+static void print_score(const char *key, const struct score *score)
+{
+    printf("\"%s\": {\"faults\": %zu, \"found\": %zu, \"suspects\": %zu, \"wrong\": %zu, "
+           "\"links\": %zu, \"most_links\": %zu}",
+           key, score->faults, score->found, score->suspects, score->wrong, score->links,
+           score->most_links);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 3) {
+        fputs("usage: suspects drawn|sent ROUNDS [FIRST]\n", stderr);
+        return 2;
+    }
+    uint64_t first = argc > 3 ? strtoull(argv[3], NULL, 10) : 0;
+    uint64_t end = first + strtoull(argv[2], NULL, 10);
+    static struct round round;
+    struct score ours = {0}, baseline = {0};
+    struct drawn_cluster drawn;
+    open_drawn_cluster(&drawn, TOPOLOGY);
+    /* One echo for each pair, which is what ubping sends on a soft-ub of this size. */
+    drawn.flows = drawn.echoes = 1;
+    drawn.on_lossy_flow = keep_lossy_flow;
+    drawn.context = &round;
+    for (uint64_t number = first; number < end; number++) {
+        drawn.seed = number;
+        choose_faults(&drawn, &round);
+        if (strcmp(argv[1], "sent") == 0) {
+            send_round(&drawn, &round, &ours);
+            continue;
+        }
+        struct ubt_suspects suspects;
+        struct ubt_cluster *cluster = draw_tests(&drawn, drawn.plan, &suspects);
+        score_suspects(&round, &suspects, &ours);
+        score_007(&round, drawn.plan->port_count, &baseline);
+        ubt_suspects_free(&suspects);
+        ubt_cluster_free(cluster);
+    }
+    close_drawn_cluster(&drawn);
+    putchar('{');
+    print_score("ours", &ours);
+    fputs(", ", stdout);
+    print_score("007", &baseline);
+    puts("}");
+    return 0;
+}
