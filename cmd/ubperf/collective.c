@@ -9,11 +9,14 @@ const char *find_collective_flaw(const struct settings *settings)
 {
     const struct test *test = &settings->test;
     if (test->op != UBT_WRITE || test->mode == UBT_UM || test->transport == UBT_UTP)
-        return "a collective uses reliable writes, so it takes no other --op, --mode or --transport";
+        return "a collective uses reliable writes, so it takes no other --op, --mode or "
+               "--transport";
     if (test->latency || test->both_directions || test->under_load || test->depth ||
-        test->flows > 1 || test->rate)
+        test->flows > 1)
         return "a collective makes its own traffic, so it takes no --latency, --both-directions, "
-               "--load, --depth, --flows or --rate";
+               "--load, --depth or --flows";
+    if (test->rate && test->rate < 1000000)
+        return "a collective's --rate is 1Mb/s at least";
     if (settings->longest_rtt_ns)
         return "a collective has no round trips, so it takes no --max-latency";
     return NULL;
@@ -44,6 +47,7 @@ static struct ubt_collective_options options_of(const struct settings *settings)
                                                      .spray = test.spray,
                                                      .offload = test.offload},
                                            .verify = test.verify,
+                                           .rate = test.rate,
                                            .iterations = test.count,
                                            .duration_ns = test.duration_ns,
                                            .warmup_ns = test.warmup_ns};
@@ -81,9 +85,8 @@ int run_collective(struct settings *settings, struct ubt_ranks *ranks,
                    const struct ubt_fabric *plan)
 {
     const struct ubt_device_facts *device = ubt_device_facts(ubt_ranks_device(ranks));
-    struct collective_report report = {.settings = settings,
-                                       .simulated = device->simulated,
-                                       .ranks = ubt_rank_count(ranks)};
+    struct collective_report report = {
+        .settings = settings, .simulated = device->simulated, .ranks = ubt_rank_count(ranks)};
     struct ubt_error error, failure;
     if (prepare(&report, settings, ranks, plan, &error) < 0)
         ubt_ranks_fail(ranks, &error);

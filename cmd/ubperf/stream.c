@@ -121,7 +121,7 @@ int feed_stream(struct stream *stream, struct ubt_error *error)
         stream->meter->lost++;
     }
     while (has_room(stream)) {
-        if (stream->pace.gap_ns > 0 && !take_turn(&stream->pace, ubt_now(stream->device)))
+        if (stream->pace.gap_ns > 0 && !take_paced_turn(&stream->pace, ubt_now(stream->device)))
             break;
         if (post(stream, stream->posted, next_slot(stream), error) < 0)
             return -1;

@@ -2,7 +2,7 @@
 #ifndef UBPERF_STREAM_H
 #define UBPERF_STREAM_H
 
-#include "ubperf/pace.h"
+#include "base/pace.h"
 #include "ubperf/test.h"
 
 enum { COMPLETION_BATCH = 64 };

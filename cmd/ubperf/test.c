@@ -2,8 +2,8 @@
 
 #include <ubtools/parse.h>
 
+#include "base/pace.h"
 #include "base/util.h"
-#include "ubperf/pace.h"
 
 enum {
     LOAD_SIZE = 65536,

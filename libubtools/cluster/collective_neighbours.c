@@ -43,12 +43,14 @@ static int write_for_a_while(struct ubt_collective_run *run, struct peer *peer,
     uint64_t completed_before = peer->completed_tests;
     int64_t start_ns = run->heard_ns = ubt_now(device);
     uint64_t completed = 0;
+    run->peers.pace = (struct pace){.start_ns = start_ns};
     while (!peer->outcome) {
         bool goes_on = !completed || ubt_now(device) - start_ns < TEST_NS;
-        while (goes_on && peer->open_tests < MIN(completed + 1, CHUNKS_IN_FLIGHT))
+        while (goes_on && peer->open_tests < MIN(completed + 1, CHUNKS_IN_FLIGHT) &&
+               is_within_rate(&run->peers))
             if (post_test_write(peer, error) < 0)
                 return -1;
-        if (!peer->open_tests)
+        if (!peer->open_tests && !goes_on && is_within_rate(&run->peers))
             break;
         int status = await_completions(run, error);
         if (status < 0)

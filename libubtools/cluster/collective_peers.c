@@ -133,13 +133,23 @@ static int post_write(struct peer *peer, enum kind kind, uint64_t number, struct
     work.remote += peer->remote;
     if (peer->mtu)
         peer->packets += howmany(work.length, peer->mtu);
+    struct peers *peers = peer->peers;
+    if (peers->rate && kind != KIND_CREDIT)
+        use_turn(&peers->pace, ubt_now(peers->device), ns_at_rate(work.length, peers->rate));
     return ubt_post(peer->queue, &work, error);
+}
+
+bool is_within_rate(struct peers *peers)
+{
+    peers->awaits_turn = peers->rate && ubt_now(peers->device) < next_turn_ns(&peers->pace);
+    return !peers->awaits_turn;
 }
 
 bool may_post_chunk(const struct peer *peer)
 {
     uint32_t slots = peer->peers->slots;
-    return peer->posted < peer->credit + slots && !peer->outgoing[peer->posted % slots].is_open;
+    return peer->posted < peer->credit + slots && !peer->outgoing[peer->posted % slots].is_open &&
+           is_within_rate(peer->peers);
 }
 
 uint32_t *outgoing_chunk(const struct peer *peer)

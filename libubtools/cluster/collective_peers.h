@@ -9,6 +9,8 @@
 
 #include <ubtools/collectives.h>
 
+#include "base/pace.h"
+
 enum {
     CHUNKS_IN_FLIGHT = 8,
     /* A ring cannot block while its slots outnumber the chunks in flight and the credit owed. */
@@ -53,6 +55,10 @@ struct peers {
     uint8_t *memory;
     uint32_t open_chunks;
     bool has_failed; /* some peer has an outcome */
+
+    uint64_t rate; /* as in the options */
+    struct pace pace;
+    bool awaits_turn; /* the rate has held a write back since the last poll */
 };
 
 /*
@@ -67,6 +73,8 @@ int connect_peer(struct peer *peer, const struct ubt_queue_descriptor *descripto
                  struct ubt_error *error);
 void close_peers(struct peers *peers);
 
+/* Whether the rate lets a write go now. */
+bool is_within_rate(struct peers *peers);
 bool may_post_chunk(const struct peer *peer);
 /* Where to put the next chunk's bytes. */
 uint32_t *outgoing_chunk(const struct peer *peer);

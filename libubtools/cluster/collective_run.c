@@ -40,7 +40,11 @@ int await_completions(struct ubt_collective_run *run, struct ubt_error *error)
     struct ubt_device *device = run->peers.device;
     if (ubt_ranks_check(run->ranks, error) < 0)
         return -1;
-    int count = poll_peers(device, ubt_now(device) + ROUND_NS, error);
+    int64_t deadline = ubt_now(device) + ROUND_NS;
+    if (run->peers.awaits_turn)
+        deadline = MIN(deadline, next_turn_ns(&run->peers.pace));
+    run->peers.awaits_turn = false;
+    int count = poll_peers(device, deadline, error);
     if (count < 0)
         return fail_all_ranks(run, error);
     if (count)
@@ -146,7 +150,8 @@ struct ubt_collective_run *ubt_collective_open(struct ubt_ranks *ranks,
     run->peers = (struct peers){.device = ubt_ranks_device(ranks),
                                 .rank = ubt_own_rank(ranks),
                                 .ranks = ubt_rank_count(ranks),
-                                .is_ring = options->collective != UBT_ALL_TO_ALL};
+                                .is_ring = options->collective != UBT_ALL_TO_ALL,
+                                .rate = options->rate};
     if (set_up(run, error) == 0)
         return run;
     fail_all_ranks(run, error);
@@ -190,10 +195,11 @@ static int run_operation(struct ubt_collective_run *run, uint64_t size, bool ver
     return 0;
 }
 
+/* Under a rate, the last chunk must also have had its share of the time. */
 static int await_open_chunks(struct ubt_collective_run *run, struct ubt_error *error)
 {
     int status = 1;
-    while (status > 0 && run->peers.open_chunks)
+    while (status > 0 && (run->peers.open_chunks || !is_within_rate(&run->peers)))
         status = run->peers.has_failed ? 0 : await_completions(run, error);
     return status;
 }
@@ -208,6 +214,7 @@ static int time_iterations(struct ubt_collective_run *run, uint64_t size, uint64
     uint64_t least = ubt_collective_size(run->options.collective, 0, run->peers.ranks);
     int status = run_operation(run, least, false, error);
     int64_t start_ns = ubt_now(device);
+    run->peers.pace = (struct pace){.start_ns = start_ns};
     for (uint64_t done = 1; done <= iterations && status > 0; done++) {
         status = run_operation(run, size, verifies, error);
         ubt_slices_note(&slices, ubt_now(device) - start_ns, done);
@@ -235,8 +242,8 @@ static int check_tallies(const struct ubt_collective_run *run, const struct tall
 }
 
 /*
- * Fills in the result for so many iterations, and adds to its `wrong`. A rank whose work fails still
- * comes to the exchange: if its peer hangs, that is the one to be named.
+ * Fills in the result for so many iterations, and adds to its `wrong`. A rank whose work fails
+ * still comes to the exchange: if its peer hangs, that is the one to be named.
  */
 static int run_iterations(struct ubt_collective_run *run, uint64_t iterations, bool verifies,
                           struct ubt_collective_result *result, struct ubt_error *error)
@@ -293,6 +300,7 @@ int ubt_collective_measure(struct ubt_collective_run *run, uint64_t size,
             return -1;
     }
     uint64_t fitting = (uint64_t)(options->duration_ns / iteration_ns(result));
-    uint64_t iterations = options->iterations ? options->iterations : MAX(fitting, LEAST_ITERATIONS);
+    uint64_t iterations =
+        options->iterations ? options->iterations : MAX(fitting, LEAST_ITERATIONS);
     return run_iterations(run, iterations, options->verify, result, error);
 }

@@ -30,7 +30,9 @@ class Collectives(ProgramTest):
         """On a crowded machine a healthy host may be slow, so the status only has to fit."""
         done = cluster.mpirun(*PERF, *words, "--json", status=None)
         report = json.loads(done.stdout)
-        at_fault = report["suspects"] or report["failure"] or any(r["missed"] for r in report["results"])
+        at_fault = (
+            report["suspects"] or report["failure"] or any(r["missed"] for r in report["results"])
+        )
         self.assertEqual(done.returncode, 1 if at_fault else 0, done.stderr)
         return report
 
@@ -45,7 +47,9 @@ class Collectives(ProgramTest):
         cluster.lose("h4", percent=10)
         report = self.run_on(cluster, "all-reduce", "-s", "1,1003,2M", "-n", 1, "--verify")
         rows = [(r["size"], r["count"], r["redop"], r["wrong"]) for r in report["results"]]
-        self.assertEqual(rows, [(4, 1, "sum", 0), (1000, 250, "sum", 0), (2097152, 524288, "sum", 0)])
+        self.assertEqual(
+            rows, [(4, 1, "sum", 0), (1000, 250, "sum", 0), (2097152, 524288, "sum", 0)]
+        )
         self.assert_formulas(report, 2 * 4 / 5)
         self.assertIn(["h4"], [suspect["nodes"] for suspect in report["suspects"]])
 
@@ -55,7 +59,9 @@ class Collectives(ProgramTest):
         result = {"size": 199968, "bus_bits_per_second": 1e9, "spread_percent": 1}
         old = {"schema": 1, "pattern": "all-to-all", "rank_count": 3, "results": [result]}
         baseline = self.file("old.json", json.dumps(old))
-        report = self.run_on(cluster, "all-to-all", "-s", "8,16,200000", "-n", 2, "--baseline", baseline)
+        report = self.run_on(
+            cluster, "all-to-all", "-s", "8,16,200000", "-n", 2, "--baseline", baseline
+        )
         rows = [(r["size"], r["count"], r["wrong"], r["missed"]) for r in report["results"]]
         self.assertEqual(rows, [(48, 4, None, []), (199968, 16664, None, ["baseline"])])
         self.assert_formulas(report, 2 / 3)
@@ -63,16 +69,28 @@ class Collectives(ProgramTest):
         self.assertEqual((slowest["name"], slowest["direction"]), ("h2", "sending"))
         self.assertEqual(len(report["neighbours"]), 6)
 
+    def test_no_rank_sends_more_than_the_rate(self) -> None:
+        words = ("all-reduce", "-s", "100K", "-n", 2, "--warmup", 0, "--rate", "20M", "--offload")
+        report = self.run_on(Cluster(self, 2), *words)
+        self.assertTrue(0 < report["results"][0]["bus_bits_per_second"] <= 20.1e6, report)
+        self.assertTrue(all(0 < each["bits_per_second"] <= 20.1e6 for each in report["neighbours"]))
+
     def test_two_ranks_as_a_table_and_as_csv(self) -> None:
         cluster = Cluster(self, 2)
         self.env["NO_COLOR"] = "1"
         words = ("-s", "1M", "-n", 2, "--verify")
         text = cluster.mpirun(*PERF, "reduce-scatter", *words, status=None).stdout
-        self.assertRegex(text, r"SIZE \(B\) +COUNT +TYPE +REDOP +ROOT +TIME \(us\) +ALGBW .* #WRONG")
+        self.assertRegex(
+            text, r"SIZE \(B\) +COUNT +TYPE +REDOP +ROOT +TIME \(us\) +ALGBW .* #WRONG"
+        )
         self.assertRegex(text, r"1048576 +131072 +uint32 +sum +-1 ")
         self.assertRegex(text, r"Out of bounds values +0 OK")
-        done = cluster.mpirun(*PERF, "all-gather", *words, "--csv", "--min-bandwidth", "9Tb/s", status=1)
+        done = cluster.mpirun(
+            *PERF, "all-gather", *words, "--csv", "--min-bandwidth", "9Tb/s", status=1
+        )
         head, row = (line.split(",") for line in done.stdout.splitlines())
         fields = dict(zip(head, row))
-        self.assertEqual((fields["size"], fields["redop"], fields["wrong"]), ("1048576", "none", "0"))
+        self.assertEqual(
+            (fields["size"], fields["redop"], fields["wrong"]), ("1048576", "none", "0")
+        )
         self.assertIn("is missed by the bus bandwidth", done.stderr)

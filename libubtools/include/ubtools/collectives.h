@@ -25,7 +25,8 @@ enum { UBT_MOST_ALL_TO_ALL_RANKS = 1024 };
 uint64_t ubt_collective_size(enum ubt_collective collective, uint64_t bytes, uint32_t ranks);
 /* The elements of such a size: all of them for all-reduce, and else those of one rank's piece. */
 uint64_t ubt_collective_count(enum ubt_collective collective, uint64_t size, uint32_t ranks);
-/* The bus bandwidth, which is what each rank sends, over the algorithm's: the size over the time. */
+/* The bus bandwidth, which is what each rank sends, over the algorithm's: the size over the time.
+ */
 double ubt_bus_factor(enum ubt_collective collective, uint32_t ranks);
 
 /* What one size gave. */
@@ -73,6 +74,7 @@ struct ubt_collective_options {
     uint64_t iterations; /* for each size; or 0 for as many as fit `duration_ns`, at least 3 */
     int64_t duration_ns;
     int64_t warmup_ns; /* it has at least one iteration */
+    uint64_t rate;     /* bits a second that a rank may send, from a million up; 0 for no limit */
 };
 
 struct ubt_collective_run;
@@ -97,11 +99,12 @@ int ubt_collective_measure(struct ubt_collective_run *run, uint64_t size,
                            struct ubt_collective_result *result, struct ubt_error *error);
 /*
  * Measures each rank's writes to its two neighbours in the ring, or for all-to-all to 8 others at
- * most, for a tenth of a second each. Pairs that look bad are tried again alone. Call it once, after
- * the last size.
+ * most, for a tenth of a second each. Pairs that look bad are tried again alone. Call it once,
+ * after the last size.
  *
  * Ranks that keep results give a `cluster` from ubt_cluster_of_ranks(), which gets all the tests,
- * and the others NULL. Returns NULL, or the `count` figures of the first attempt, which the run owns.
+ * and the others NULL. Returns NULL, or the `count` figures of the first attempt, which the run
+ * owns.
  */
 const struct ubt_neighbour *ubt_collective_test_neighbours(struct ubt_collective_run *run,
                                                            struct ubt_cluster *cluster,

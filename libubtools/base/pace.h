@@ -1,6 +1,6 @@
-/* Spacing operations evenly in time, for --rate. */
-#ifndef UBPERF_PACE_H
-#define UBPERF_PACE_H
+/* Spacing operations evenly in time, to limit the offered load. */
+#ifndef UBTOOLS_BASE_PACE_H
+#define UBTOOLS_BASE_PACE_H
 
 #include "base/util.h"
 
@@ -36,13 +36,19 @@ static inline int64_t next_turn_ns(const struct pace *pace)
     return pace->start_ns + (int64_t)pace->next_ns;
 }
 
-/* Whether an operation may be posted now. If so, it is counted. */
-static inline bool take_turn(struct pace *pace, int64_t now)
+/* Counts an operation whose turn has come. The next one's is `gap_ns` later. */
+static inline void use_turn(struct pace *pace, int64_t now, double gap_ns)
+{
+    double earliest = (double)(now - pace->start_ns - LONGEST_CATCH_UP_NS);
+    pace->next_ns = MAX(pace->next_ns, earliest) + gap_ns;
+}
+
+/* For operations of one size: whether one may be posted now. If so, it is counted. */
+static inline bool take_paced_turn(struct pace *pace, int64_t now)
 {
     if (now < next_turn_ns(pace))
         return false;
-    double earliest = (double)(now - pace->start_ns - LONGEST_CATCH_UP_NS);
-    pace->next_ns = MAX(pace->next_ns, earliest) + pace->gap_ns;
+    use_turn(pace, now, pace->gap_ns);
     return true;
 }
 
