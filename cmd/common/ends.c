@@ -17,7 +17,9 @@ struct source_option_table device_options(struct end_settings *settings)
     return (struct source_option_table){{
         {"port", 0, "N", "the UDP port of -S uboe[:IP], and the handshake's TCP port (4792)",
          .number = &settings->port, .least = 1, .most = UINT16_MAX},
-        {"device", 'd', "NAME", "the URMA device of -S hw, if there are several",
+        {"device", 'd', "NAME",
+         "the URMA device of -S hw, if there are several; for ranks, a list of them, or with "
+         "-S uboe of interfaces",
          .text = &settings->device},
         {"eid", 0, "EID", "the EID to use on it, by address or index", .text = &settings->eid},
         {"devices", 0, NULL, "list the URMA devices and their EIDs",
@@ -77,7 +79,8 @@ int list_devices(const struct end_settings *settings)
     return found ? EXIT_FINE : fail_with_urma_advice(&error);
 }
 
-/* Stores up to `most` addresses, in the resolver's order, and returns how many. 0 after a complaint. */
+/* Stores up to `most` addresses, in the resolver's order, and returns how many. 0 after a
+ * complaint. */
 static size_t resolve_all(const char *name, enum ubt_family family, struct ubt_address *addresses,
                           size_t most)
 {

@@ -14,7 +14,7 @@
  * `local` may be NULL. Connecting sends nothing.
  */
 static inline int ask_route(const struct ubt_address *local, const struct ubt_address *peer,
-                     struct ubt_address *source, struct ubt_error *error)
+                            struct ubt_address *source, struct ubt_error *error)
 {
     union socket_address to = socket_address_of(peer, 1); /* any port will do */
     union socket_address from =

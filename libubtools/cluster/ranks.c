@@ -98,8 +98,8 @@ static int meet(struct ubt_ranks *ranks, const struct ubt_ranks_options *options
 {
     struct host *hosts = calloc(ranks->count, sizeof *hosts);
     struct opened *opened = calloc(ranks->count, sizeof *opened);
-    int status = hosts && opened ? learn_names(ranks, hosts, options->plan, error)
-                                 : ubt_fail_memory(error);
+    int status =
+        hosts && opened ? learn_names(ranks, hosts, options->plan, error) : ubt_fail_memory(error);
     if (status == 0)
         status = find_hub(ranks, hosts, error);
     if (status == 0)

@@ -108,9 +108,9 @@ static int wait_for_start(struct ubt_ranks *ranks, struct ubt_error *error)
 {
     int64_t limit = START_SILENCES * ranks->silence_ns;
     if (wait_out_stage(ranks, STAGE_STARTING, limit, true))
-        return ranks->mpi ? 0
-                          : ubt_fail(error, ranks->start_error.code, "%s",
-                                     ranks->start_error.message);
+        return ranks->mpi
+                   ? 0
+                   : ubt_fail(error, ranks->start_error.code, "%s", ranks->start_error.message);
     if (ranks->is_signalled && ranks->is_signalled())
         return ubt_fail(error, UBT_ERR_IO,
                         "stopped by a signal while MPI was starting; if a rank has died, the "

@@ -103,8 +103,14 @@ class Cluster:
             ]
             # Learnt neighbours count against one limit for all namespaces, and fixed ones do not.
             others = [self.address(other, prefix) for other in self.hosts if other != host]
-            batch = ["link set lo up", f"address add {address}/16 dev {name}", f"link set {name} up"]
-            batch += [f"neighbour add {other} lladdr {mac_of(other)} dev {name}" for other in others]
+            batch = [
+                "link set lo up",
+                f"address add {address}/16 dev {name}",
+                f"link set {name} up",
+            ]
+            batch += [
+                f"neighbour add {other} lladdr {mac_of(other)} dev {name}" for other in others
+            ]
             lines.append(f"ip -n {host} -batch {self.test.file(name + host, chr(10).join(batch))}")
         self.run("\n".join(lines))
 
@@ -147,8 +153,16 @@ class Cluster:
         """
         hosts = hosts or self.hosts
         assert MPIRUN
-        settings = {"OMPI_MCA_btl_tcp_if_include": SUBNET, **({} if by_agent else ACROSS_NAMESPACES)}
-        words = [*self.enter, "env", *(f"{name}={value}" for name, value in settings.items()), MPIRUN]
+        settings = {
+            "OMPI_MCA_btl_tcp_if_include": SUBNET,
+            **({} if by_agent else ACROSS_NAMESPACES),
+        }
+        words = [
+            *self.enter,
+            "env",
+            *(f"{name}={value}" for name, value in settings.items()),
+            MPIRUN,
+        ]
         if by_agent:
             (agent := self.test.file("agent", AGENT)).chmod(0o755)
             words += ["--mca", "plm_rsh_agent", agent, "--mca", "plm_rsh_no_tree_spawn", 1]
@@ -161,7 +175,9 @@ class Cluster:
     def mpirun(
         self, *command: Argument, status: int | None = 0, **how: Any
     ) -> subprocess.CompletedProcess[str]:
-        return self.test.call(*self.command(*command, **how), status=status)
+        # After any status but 0, mpirun would wait two seconds for ranks that have already ended.
+        hurry = ("env", "OMPI_MCA_odls_base_sigkill_timeout=0")
+        return self.test.call(*hurry, *self.command(*command, **how), status=status)
 
     def json(self, *command: Argument, status: int | None = 0, **how: Any) -> Any:
         document = json.loads(self.mpirun(*command, "--json", status=status, **how).stdout)
