@@ -28,7 +28,8 @@ struct baseline {
 
 static bool is_number(json_object *value)
 {
-    return json_object_is_type(value, json_type_int) || json_object_is_type(value, json_type_double);
+    return json_object_is_type(value, json_type_int) ||
+           json_object_is_type(value, json_type_double);
 }
 
 static double number_at(json_object *object, const char *path)
@@ -121,7 +122,8 @@ static json_object *describe_kind(json_object *head, json_object *items)
     if (device)
         put_text(kind, "device", strcmp(device, "UBoE") == 0 ? device : "not UBoE");
     if (length_of(items))
-        put_bool(kind, "load", value_at(json_object_array_get_idx(items, 0), "load_bits_per_second"));
+        put_bool(kind, "load",
+                 value_at(json_object_array_get_idx(items, 0), "load_bits_per_second"));
     return kind;
 }
 
@@ -297,8 +299,8 @@ static double hold_item(const struct settings *settings, const struct figure *fi
     return worse > allowed ? worse : 0;
 }
 
-static void describe_regression(const struct settings *settings, const char *name, json_object *item,
-                                struct comparison *comparison)
+static void describe_regression(const struct settings *settings, const char *name,
+                                json_object *item, struct comparison *comparison)
 {
     const char *key = key_of_figure(settings);
     g_autofree char *now = format_cell(item, &(struct column){key});
@@ -365,7 +367,7 @@ int judge_comparison(struct output *out, const struct comparison *comparison, bo
         return EXIT_AT_FAULT;
     }
     if (is_complete && comparison->compared)
-        output_remark(out, "No regression from the baseline, in %zu result%s.", comparison->compared,
-                      PLURAL(comparison->compared));
+        output_remark(out, "No regression from the baseline, in %zu result%s.",
+                      comparison->compared, PLURAL(comparison->compared));
     return EXIT_FINE;
 }

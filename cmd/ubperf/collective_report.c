@@ -17,7 +17,7 @@ static const struct column text_columns[] = {{"size", "SIZE (B)"},
                                              {"algbw", "ALGBW (GB/s)", IN_HUNDREDTHS},
                                              {"busbw", "BUSBW (GB/s)", IN_HUNDREDTHS},
                                              {"wrong", "#WRONG"},
-{"bus_bits_per_second", "BUS RATE"},
+                                             {"bus_bits_per_second", "BUS RATE"},
                                              BASELINE_COLUMNS,
                                              {0}};
 
@@ -135,7 +135,8 @@ static void output_totals(struct output *out, const struct collective_report *re
         put_count_if(totals, "wrong", is_known, wrong);
         put_real(totals, "mean_bus_bits_per_second", round(mean));
     } else {
-        g_autofree char *verdict = g_strdup_printf("%" PRIu64 " %s", wrong, wrong ? "FAILED" : "OK");
+        g_autofree char *verdict =
+            g_strdup_printf("%" PRIu64 " %s", wrong, wrong ? "FAILED" : "OK");
         g_autofree char *rate = g_strdup_printf("%.4g GB/s", gigabytes(mean));
         put_text(totals, "verdict", is_known ? verdict : "not checked without --verify");
         put_text(totals, "mean", rate);
@@ -178,11 +179,14 @@ static void output_slowest_rank(struct output *out, const struct collective_repo
     g_autofree char *median = format_cell(object, &(struct column){"median_bits_per_second"});
     output_record(out, "slowest_rank", NULL, object, NULL);
     if (report->ranks == 2)
-        output_remark(out, "The slower direction is from %s, at %s. Two ranks cannot tell which "
-                           "end is the cause.", name, rate);
+        output_remark(out,
+                      "The slower direction is from %s, at %s. Two ranks cannot tell which "
+                      "end is the cause.",
+                      name, rate);
     else
-        output_remark(out, "The slowest rank is %s (rank %u). It %s its neighbours at %s; the "
-                           "median rank has %s.",
+        output_remark(out,
+                      "The slowest rank is %s (rank %u). It %s its neighbours at %s; the "
+                      "median rank has %s.",
                       name, slowest.rank, slowest.in_sending ? "sends to" : "receives from", rate,
                       median);
 }

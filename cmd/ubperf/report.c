@@ -32,9 +32,9 @@ static const struct column result_columns[] = {{"flow", "FLOW", IF_KNOWN},
                                                {"lost", "LOST", IF_ANY},
                                                {"duplicates", "DUPLICATES", IF_ANY},
                                                {"corrupted", "CORRUPTED", IF_ANY},
-{"operations_per_second", "MESSAGES/S", IF_KNOWN},
-{"spread_percent", "SPREAD", HIDDEN},
-BASELINE_COLUMNS,
+                                               {"operations_per_second", "MESSAGES/S", IF_KNOWN},
+                                               {"spread_percent", "SPREAD", HIDDEN},
+                                               BASELINE_COLUMNS,
                                                {0}};
 
 static void begin(struct report *report)

@@ -10,7 +10,8 @@ enum { ELEMENT_BYTES = sizeof(uint32_t), PIECE_ALIGNMENT = 16 };
 
 uint64_t ubt_collective_size(enum ubt_collective collective, uint64_t bytes, uint32_t ranks)
 {
-    uint64_t unit = collective == UBT_ALL_REDUCE ? ELEMENT_BYTES : (uint64_t)PIECE_ALIGNMENT * ranks;
+    uint64_t unit =
+        collective == UBT_ALL_REDUCE ? ELEMENT_BYTES : (uint64_t)PIECE_ALIGNMENT * ranks;
     return MAX(bytes / unit, 1) * unit;
 }
 

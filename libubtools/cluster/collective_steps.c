@@ -55,7 +55,8 @@ static struct range range_of(const struct operation *operation, uint32_t piece, 
 {
     uint32_t ranks = operation->peers->ranks;
     uint64_t end = operation->elements * (piece + 1) / ranks;
-    uint64_t first = MIN(operation->elements * piece / ranks + chunk * operation->chunk_elements, end);
+    uint64_t first =
+        MIN(operation->elements * piece / ranks + chunk * operation->chunk_elements, end);
     return (struct range){.first = first,
                           .count = (uint32_t)MIN(end - first, operation->chunk_elements)};
 }

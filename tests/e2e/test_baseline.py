@@ -57,7 +57,9 @@ class Baseline(ProgramTest):
         for low, high, status in (1.0, 1.2, 0), (1.09, 1.11, 1):
             first = self.saved(run, "a.json", bits_per_second=low * rate)
             second = self.saved(run, "b.json", bits_per_second=high * rate)
-            verdict = self.verdict(*BANDWIDTH, "--baseline", first, "--baseline", second, status=status)
+            verdict = self.verdict(
+                *BANDWIDTH, "--baseline", first, "--baseline", second, status=status
+            )
             self.assertAlmostEqual(verdict["bits_per_second"] / rate, 1.1, places=3)
 
     def test_latency_regresses_upwards(self) -> None:

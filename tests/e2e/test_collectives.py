@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import json
+import os
+import signal
+import time
 from typing import Any
 
 from cluster import Cluster, needs_mpi
@@ -94,3 +97,31 @@ class Collectives(ProgramTest):
             (fields["size"], fields["redop"], fields["wrong"]), ("1048576", "none", "0")
         )
         self.assertIn("is missed by the bus bandwidth", done.stderr)
+
+    def test_a_rank_that_hangs_leaves_the_sizes_before(self) -> None:
+        cluster = Cluster(self, 3)
+        self.env["UBTOOLS_RANK_TIMEOUT"] = "3"
+        cluster.limit("h2", "20mbit")
+        run = cluster.start(*PERF, "all-gather", "-s", "48,16G", "-n", 1, "--json")
+        # So many bytes are moved only for the second size.
+        while int(cluster.run("cat /sys/class/net/wire/statistics/rx_bytes", "h2")) < 500_000:
+            self.assertIsNone(run.poll())
+            time.sleep(0.2)
+        os.kill(cluster.pids("h3", "ubperf")[0], signal.SIGSTOP)
+        report = json.loads(run.communicate()[0])
+        self.assertNotEqual(run.returncode, 0)
+        self.assertEqual([result["size"] for result in report["results"]], [48])
+        self.assertEqual((report["complete"], report["lost_ranks"]), (False, ["h3"]))
+        self.assertEqual((report["slowest_rank"], report["suspects"]), (None, None))
+
+    def test_a_baseline_of_pairs_covers_every_size(self) -> None:
+        small = {"size": 1024, "bits_per_second": 1e13}
+        large = {"size": 4096, "bits_per_second": 1}
+        pair = {"from": "h1", "target": "h2", **large, "results": [small, large]}
+        old = self.file("old.json", json.dumps({"schema": 1, "pattern": "ring", "pairs": [pair]}))
+        words = ("ring", "-s", "1K,4K", "-n", 5, "--baseline", old)
+        report = Cluster(self, 2).json(*PERF, *words, status=1)
+        self.assertEqual(
+            report["baseline"], {"compared": 2, "regressed": 1, "unmatched": 2, "failure": None}
+        )
+        self.assertEqual([r["missed"] for r in report["pairs"][0]["results"]], [["baseline"], []])

@@ -25,7 +25,8 @@ struct ubt_slices {
 void ubt_slices_note(struct ubt_slices *slices, int64_t elapsed_ns, uint64_t done);
 /* The standard deviation of the slices' rates over their mean; NAN with fewer than three. */
 double ubt_slices_spread(const struct ubt_slices *slices);
-/* The same measure for round trips, from two of their percentiles, so that outliers do not count. */
+/* The same measure for round trips, from two of their percentiles, so that outliers do not count.
+ */
 double ubt_percentile_spread(double p50, double p90);
 
 /*
