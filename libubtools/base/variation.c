@@ -3,7 +3,7 @@
 #include <math.h>
 
 enum { LEAST_SLICES = 3, DEVIATIONS = 2 };
-#define LARGEST_SPREAD 0.3
+#define LARGEST_SPREAD 0.2
 /* The 90th percentile of a normal distribution, in standard deviations. */
 #define NORMAL_P90 1.2816
 

@@ -43,7 +43,7 @@ class Baseline(ProgramTest):
             (1.1, 5, (), 0),
             (1.2, 5, (), 1),
             (1.2, 0, ("--tolerance", 20), 0),
-            (2.5, 900, (), 1),
+            (1.8, 900, (), 1),
         ):
             with self.subTest(factor=factor, spread=spread):
                 old = self.saved(run, bits_per_second=factor * rate, spread_percent=spread)

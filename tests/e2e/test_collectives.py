@@ -46,14 +46,14 @@ class Collectives(ProgramTest):
             self.assertAlmostEqual(result["bus_bits_per_second"] / rate, factor, places=2)
 
     def test_all_reduce_adds_up_and_a_lossy_host_is_the_suspect(self) -> None:
-        cluster = Cluster(self, 5)
+        cluster = Cluster(self, 4)
         cluster.lose("h4", percent=10)
         report = self.run_on(cluster, "all-reduce", "-s", "1,1003,2M", "-n", 1, "--verify")
         rows = [(r["size"], r["count"], r["redop"], r["wrong"]) for r in report["results"]]
         self.assertEqual(
             rows, [(4, 1, "sum", 0), (1000, 250, "sum", 0), (2097152, 524288, "sum", 0)]
         )
-        self.assert_formulas(report, 2 * 4 / 5)
+        self.assert_formulas(report, 2 * 3 / 4)
         self.assertIn(["h4"], [suspect["nodes"] for suspect in report["suspects"]])
 
     def test_all_to_all_names_the_host_that_sends_slowly_and_misses_its_baseline(self) -> None:

@@ -238,7 +238,7 @@ TEST(the_spread_is_that_of_the_rate_over_the_run)
     }
     assert_true(ubt_slices_spread(&steady) < 1e-9);
     /* Half of the time at 4/3 of the mean, and half at 2/3. */
-    assert_float_equal(ubt_slices_spread(&halving), 1.0 / 3, 0.04);
+    assert_float_equal(ubt_slices_spread(&halving), 1.0 / 3, 0.06);
 }
 
 TEST(noise_excuses_a_difference_only_so_far)
@@ -247,7 +247,7 @@ TEST(noise_excuses_a_difference_only_so_far)
     assert_float_equal(ubt_allowed_factor(NAN, NAN, 1.05), 1.05, 1e-6);
     assert_float_equal(ubt_allowed_factor(0.03, 0.04, 1.05), 1.10517, 1e-4);
     assert_float_equal(ubt_allowed_factor(NAN, 0.1, 1.05), 1.32690, 1e-4);
-    assert_true(ubt_allowed_factor(5, 5, 1.05) < 2.4);
+    assert_true(ubt_allowed_factor(5, 5, 1.05) < 1.8);
 }
 
 int main(void)

@@ -9,9 +9,12 @@
 
 UBT_BEGIN_DECLS
 
-enum { UBT_MOST_SLICES = 16 };
+enum { UBT_MOST_SLICES = 8 };
 
-/* A run's progress, in 8 to 16 slices of time once it is long enough. Starts as all zero. */
+/*
+ * A run's progress, in 4 to 7 slices of time once it is long enough. More would take completions
+ * that come in bursts for a rate that varies. Starts as all zero.
+ */
 struct ubt_slices {
     size_t count;
     int64_t least_ns; /* the length of a new slice */
@@ -32,7 +35,7 @@ double ubt_percentile_spread(double p50, double p90);
 /*
  * The factor by which one of two runs of the same thing may be worse than the other: two standard
  * deviations of their ratio, and at least `least_factor`. A spread that is NAN is taken to be like
- * the other, and none counts for more than 0.3, so that no noise excuses a factor of 2.4.
+ * the other, and none counts for more than 0.2, so that no noise excuses a factor of 1.8.
  */
 double ubt_allowed_factor(double spread, double other_spread, double least_factor);
 
