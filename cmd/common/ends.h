@@ -35,7 +35,8 @@ struct ends {
 
 /*
  * These complain if they fail; close the ends even then. The target is a node of a fabric, and else
- * a host or an EID; of a name's addresses, the first that answers. Without a target the device listens, and answers the echo.
+ * a host or an EID; of a name's addresses, the first that answers. Without a target the device
+ * listens, and answers the echo.
  */
 bool open_ends(struct ends *ends, const struct end_settings *settings, const char *target);
 /* Reads a whole capture. The settings' on_frame may use is_between() meanwhile. */

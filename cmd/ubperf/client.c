@@ -2,8 +2,8 @@
 #include <ubtools/trace.h>
 
 #include "base/util.h"
-#include "ubperf/baseline.h"
 #include "common/reach.h"
+#include "ubperf/baseline.h"
 #include "ubperf/greeting.h"
 #include "ubperf/messages.h"
 #include "ubperf/outcome.h"
@@ -20,9 +20,9 @@ struct client {
     struct control control;
     GBytes *key;
     bool shared_listener; /* with another client, in any test */
-    bool fell_back;     /* to the small MTU */
-    uint32_t mtu;       /* of the latest test; 0 unless it began */
-    bool lost_all_sends; /* in the latest test */
+    bool fell_back;       /* to the small MTU */
+    uint32_t mtu;         /* of the latest test; 0 unless it began */
+    bool lost_all_sends;  /* in the latest test */
     struct progress progress;
     size_t tests_done;
     double line_rate;

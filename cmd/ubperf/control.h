@@ -14,7 +14,7 @@ struct control {
     int fd; /* negative if it is closed */
     struct ubt_address peer;
     struct buffer in;
-    size_t scanned; /* of `in`, without a line's end */
+    size_t scanned;        /* of `in`, without a line's end */
     bool takes_long_lines; /* which the descriptors of bonding devices need */
     uint64_t bytes_heard, bytes_said;
     int64_t heard_ns, said_ns;

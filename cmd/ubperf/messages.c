@@ -25,7 +25,8 @@
     X(flows, MOST_FLOWS)                                                                           \
     X(mtu, UINT16_MAX)                                                                             \
     X(count, LARGE)                                                                                \
-    X(warmup_count, LARGE) X(duration_ns, LARGE) X(warmup_ns, LARGE) X(key, UINT64_MAX) X(offload, 1) X(rate, LARGE)
+    X(warmup_count, LARGE)                                                                         \
+    X(duration_ns, LARGE) X(warmup_ns, LARGE) X(key, UINT64_MAX) X(offload, 1) X(rate, LARGE)
 
 #define DESCRIPTOR_MEMBERS(X)                                                                      \
     X(uasid, UINT32_MAX)                                                                           \
@@ -35,13 +36,15 @@
     X(channel, UINT32_MAX)                                                                         \
     X(first_psn, UINT32_MAX)                                                                       \
     X(mtu, UINT32_MAX)                                                                             \
-    X(base, UINT64_MAX) X(size, UINT64_MAX) X(token_id, UINT32_MAX) X(token, UINT32_MAX) X(offload, 1)
+    X(base, UINT64_MAX)                                                                            \
+    X(size, UINT64_MAX) X(token_id, UINT32_MAX) X(token, UINT32_MAX) X(offload, 1)
 
 #define TALLY_MEMBERS(X)                                                                           \
     X(operations, LARGE)                                                                           \
     X(elapsed_ns, LARGE)                                                                           \
     X(bits_per_second, LARGE)                                                                      \
-    X(load_bits_per_second, LARGE) X(lost, LARGE) X(corrupted, LARGE) X(retransmitted, LARGE) X(duplicates, LARGE)
+    X(load_bits_per_second, LARGE)                                                                 \
+    X(lost, LARGE) X(corrupted, LARGE) X(retransmitted, LARGE) X(duplicates, LARGE)
 
 #define PUT(name, most) put_count(object, #name, (uint64_t)it->name);
 #define GET(name, most)                                                                            \
@@ -118,8 +121,7 @@ int read_descriptors(json_object *hello, struct ubt_queue_descriptor *descriptor
     const char *bad = length_of(array) == count ? NULL : "number";
     for (size_t i = 0; i < count && !bad; i++)
         bad = get_descriptor(json_object_array_get_idx(array, i), &descriptors[i]);
-    return bad ? ubt_fail(error, UBT_ERR_INVALID, "the descriptors' %s is wrong", bad)
-                 : 0;
+    return bad ? ubt_fail(error, UBT_ERR_INVALID, "the descriptors' %s is wrong", bad) : 0;
 }
 
 json_object *write_posted(const uint64_t *posted, size_t count)

@@ -1,7 +1,7 @@
 /*
  * Making sure that a peer receives. Acknowledgements prove nothing, as whoever set up the channel
- * knows its PSNs. So a channel of an endpoint that `challenges_peers` sends on credit: as many bytes
- * as it has received, and a grant for each random number that the peer has sent back.
+ * knows its PSNs. So a channel of an endpoint that `challenges_peers` sends on credit: as many
+ * bytes as it has received, and a grant for each random number that the peer has sent back.
  *
  * The challenge and its answer are empty UTP sends with the number as their immediate. They are
  * told from other messages by their initiator, which is no real jetty.

@@ -286,10 +286,12 @@ static int64_t serve_channel(struct channel *channel)
     int64_t challenge_ns = challenge_peer(channel);
     bool awaits = channel->initiator.awaited || channel->sender.oldest != channel->sender.next;
     channel->progress_ns = awaits ? MIN(channel->progress_ns, now) : NEVER;
-    const int64_t times[] = {channel->receiver.ack_ns, channel->sender.timeout_ns,
+    const int64_t times[] = {channel->receiver.ack_ns,
+                             channel->sender.timeout_ns,
                              awaits ? channel->progress_ns + patience : NEVER,
                              channel->target.count ? channel->target.due_ns : NEVER,
-                             channel->initiator.paused_until, challenge_ns};
+                             channel->initiator.paused_until,
+                             challenge_ns};
     int64_t due = sent == burst ? now : NEVER;
     for (size_t i = 0; i < COUNT_OF(times); i++)
         due = times[i] > now ? MIN(due, times[i]) : due;

@@ -29,7 +29,8 @@ struct port_lender {
     uint16_t port;
     pthread_t thread;
     struct port_group group;
-    struct pollfd watched[PORT_PLACES]; /* the Unix listener, and then each place's borrower or -1 */
+    struct pollfd
+        watched[PORT_PLACES]; /* the Unix listener, and then each place's borrower or -1 */
 };
 
 union fd_message {

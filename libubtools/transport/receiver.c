@@ -17,7 +17,8 @@ static void count_units(struct receiver *receiver, const struct ubt_packet *pack
 static void hold(struct channel *channel, uint32_t psn, const struct ubt_packet *packet)
 {
     struct receiver *receiver = &channel->receiver;
-    if (channel->endpoint->in_use >= channel->endpoint->most_buffers / 2 || packet->length > PACKET_BYTES ||
+    if (channel->endpoint->in_use >= channel->endpoint->most_buffers / 2 ||
+        packet->length > PACKET_BYTES ||
         (!receiver->held && !(receiver->held = calloc(WINDOW, sizeof(struct outgoing *)))))
         return;
     struct outgoing **place = &receiver->held[psn % WINDOW];

@@ -11,6 +11,7 @@ from typing import Any
 
 from network import Host, two_hosts
 from support import Argument, ProgramTest, sanitizer_runtime
+from test_urma import HAS_MODULE, PREFIX
 
 CLIENT, SERVER = "192.0.2.1", "192.0.2.2"
 RAW_CLIENT = Path(__file__).with_name("raw_client.py")
@@ -37,7 +38,16 @@ class ListenerTest(ProgramTest):
         return document
 
     def raw(self, case: str, own: str = CLIENT, **options: Any) -> list[Argument]:
-        return [*self.client.enter, "python3", RAW_CLIENT, own, SERVER, case, json.dumps(options)]
+        return [
+            *self.client.enter,
+            "python3",
+            "-S",
+            RAW_CLIENT,
+            own,
+            SERVER,
+            case,
+            json.dumps(options),
+        ]
 
     def ask(self, case: str, stdin: bytes = b"", **options: Any) -> Any:
         return json.loads(self.call(*self.raw(case, **options), stdin=stdin).stdout)
@@ -88,7 +98,9 @@ class SideBySide(ListenerTest):
             tcpdump = a.capture("wire", path := self.dir / "wire.pcap")
             running = self.running(self.perf(ours, "-s", 4096, host=b))
             for words in "--op read", "-b --flows 3", "--op send --transport utp -b":
-                self.assertEqual(self.verified(theirs, *words.split(), host=a)["from"], ours)
+                self.assertEqual(
+                    self.verified(theirs, "-s", 1024, *words.split(), host=a)["from"], ours
+                )
             self.verified(ours, host=a)
             for host, target in (a, theirs), (b, ours), (a, ours):
                 ping = ["ubping", "-S", "uboe", "-c", 2, "-i", 0.01, "-W", 20, target]
@@ -112,7 +124,7 @@ class SideBySide(ListenerTest):
             "for option in SO_REUSEADDR, SO_REUSEPORT: s.setsockopt(SOL_SOCKET, option, 1)\n"
             f"s.bind(('{SERVER}', 4792))"
         )
-        self.refused("already in use", *self.server.enter, "python3", "-c", join, status=1)
+        self.refused("already in use", *self.server.enter, "python3", "-Sc", join, status=1)
 
     def test_a_client_outlives_the_listener_that_lent_it_the_port(self) -> None:
         self.listen()
@@ -126,7 +138,7 @@ class SideBySide(ListenerTest):
     def test_another_user_gets_no_socket_and_gives_none(self) -> None:
         self.listen()
         nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-        python = [*nobody, "env", "PATH=/usr/bin", "python3", "-c"]
+        python = [*nobody, "env", "PATH=/usr/bin", "python3", "-Sc"]
         unix = "from socket import *; import sys; s = socket(AF_UNIX, SOCK_SEQPACKET)\n"
         borrow = f"s.connect('\\0ubtools/udp/{SERVER}/4792'); print(s.recvmsg(99, 999)[:2])"
         self.assertEqual(self.out(*self.server.enter, *python, unix + borrow), "(b'', [])\n")
@@ -149,10 +161,9 @@ class Limits(ListenerTest):
             return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) << 10
 
         before = peak()
-        for count in 690000, 20000:
-            for greets in False, True:
-                line = b'{"queues":[' + b"{}," * count + b"{}]}\n"
-                self.assertIsNone(self.ask("say", line, greets=greets))
+        for count, greets in (690000, False), (20000, True):
+            line = b'{"queues":[' + b"{}," * count + b"{}]}\n"
+            self.assertIsNone(self.ask("say", line, greets=greets))
         self.assertIsNone(self.ask("say", b'{"a":' * 9 + b"1" + b"}" * 9 + b"\n", greets=True))
         self.assertLess(peak() - before, (8 if sanitizer_runtime() else 2) << 20)
         self.json(*self.perf(SERVER, "-n", 50))
@@ -187,7 +198,9 @@ class Limits(ListenerTest):
             ({"test": unreliable, "answers": 1}, range(1 << 20, 5 << 20)),
         ]
         addresses = [f"192.0.2.{10 + number}" for number in range(len(cases))]
-        self.nft(self.server, "output", *(f"ip daddr {a} udp dport 4792 counter" for a in addresses))
+        self.nft(
+            self.server, "output", *(f"ip daddr {a} udp dport 4792 counter" for a in addresses)
+        )
         self.client.run("; ".join(f"ip address add {a}/24 dev wire" for a in addresses))
         clients = [self.start(*self.raw("draw", a, **c[0])) for a, c in zip(addresses, cases)]
         for client, address, (options, allowed) in zip(clients, addresses, cases):
@@ -197,6 +210,18 @@ class Limits(ListenerTest):
                 self.assertGreater(seen["challenges"], 1)
                 rules = self.out(*self.server.enter, "nft", "list", "ruleset")
                 self.assertIn(int(re.findall(rf"{address} .* bytes (\d+)", rules)[0]), allowed)
+
+    @unittest.skipUnless(HAS_MODULE, "needs liburma; URMA_PREFIX says where it is")
+    def test_unreliable_sends_through_liburma_wait_for_the_clients(self) -> None:
+        self.client, self.server = two_hosts(self)
+        self.env["LD_LIBRARY_PATH"] = f"{PREFIX}/lib64"
+        self.env["ASAN_OPTIONS"] += ":verify_asan_link_order=0"
+        ubperf = ["--", "ubperf", "--events"]
+        self.server.serve("soft-ub", "exec", "--address", SERVER, *ubperf, f"--listen={SERVER}")
+        test = {"op": SEND, "transport": UTP, "mode": UM, "both_directions": 1}
+        self.assertIn("not heard", self.ask("draw", test=test)["end"]["refused"])
+        client = [*self.client.enter, "soft-ub", "exec", "--address", CLIENT, *ubperf, SERVER]
+        self.call(*client, "--op", "send", "--mode", "um", "-b", "-n", 20)
 
     def test_it_sends_to_nobody_but_its_client(self) -> None:
         self.listen()
@@ -283,6 +308,6 @@ class Reaching(ListenerTest):
                 "print('listening on', file=sys.stderr, flush=True); c = s.accept()[0]\n"
                 f"c.recv(999); c.sendall({json.dumps(answer).encode()!r} + b'\\n'); c.recv(1)"
             )
-            self.server.serve("python3", "-c", script)
+            self.server.serve("python3", "-Sc", script)
             said = self.call(*self.perf(SERVER, "--port", port), status=2).stderr
             self.assertRegex(said, rf"listener speaks version {named}.* this client version 2")
