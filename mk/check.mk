@@ -23,7 +23,7 @@ $(UNIT_TESTS): TEST_LIBS = $(call libs_of,cmocka)
 $(FUZZERS): TEST_LIBS = -fsanitize=fuzzer
 $(BUILD)/tests/fuzz/handshake: TEST_LIBS += $(PROGRAM_LIBS)
 $(BUILD)/tests/fuzz/handshake: $(COMMON) $(addprefix $(BUILD)/obj/cmd/ubperf/, \
-	control.o greeting.o key.o messages.o side.o stream.o test.o)
+	control.o greeting.o key.o messages.o side.o stream.o test.o workers.o)
 $(BUILD)/bench/suspects: $(BUILD)/obj/tests/support/drawn_cluster.o
 # The rounds of faults replace the clock, so only these two programs link them.
 $(BUILD)/tests/unit/health $(BUILD)/bench/faults: $(call objects_of,tests/rounds/*.c)
