@@ -97,7 +97,6 @@ static bool begin_receiving(struct mpi *mpi)
     mpi->receiving = transfer;
     return true;
 }
-/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
 /* Takes the next finished transfer out of a list, and leaves `*link` where the search goes on. */
 static struct transfer *take_finished(struct transfer ***link)
@@ -133,6 +132,7 @@ static bool receive_message(struct mpi *mpi, uint32_t *from, struct buffer *mess
         free_transfer(transfer);
     return false;
 }
+/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
 static bool is_busy(const struct mpi *mpi)
 {

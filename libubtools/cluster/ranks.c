@@ -122,16 +122,19 @@ static bool number_ranks(struct ubt_ranks *ranks)
     return ranks->all && ranks->fates;
 }
 
-static int start_watching(struct ubt_ranks *ranks, struct member *members, struct ubt_error *error)
+static int start_watching(struct ubt_ranks *ranks, struct ubt_error *error)
 {
+    struct member *members = calloc(ranks->count, sizeof *members);
+    if (!members)
+        return ubt_fail_memory(error);
     pthread_mutex_lock(&ranks->lock);
     ranks->has_watcher = pthread_create(&ranks->watcher, NULL, run_watcher, ranks) == 0;
-    ranks->members = ranks->has_watcher ? members : NULL;
-    pthread_mutex_unlock(&ranks->lock);
     if (ranks->has_watcher)
-        return 0;
-    free(members);
-    return ubt_fail(error, UBT_ERR_LIMIT, "no thread can be started");
+        ranks->members = members;
+    else
+        free(members);
+    pthread_mutex_unlock(&ranks->lock);
+    return ranks->has_watcher ? 0 : ubt_fail(error, UBT_ERR_LIMIT, "no thread can be started");
 }
 
 struct ubt_ranks *ubt_ranks_join(const struct ubt_ranks_options *options, struct ubt_error *error)
@@ -150,13 +153,11 @@ struct ubt_ranks *ubt_ranks_join(const struct ubt_ranks_options *options, struct
 
     struct ubt_error cause = {0};
     bool has_started = start_mpi(ranks, &cause) == 0;
-    struct member *members = has_started ? calloc(ranks->count, sizeof *members) : NULL;
-    if (!number_ranks(ranks) || (has_started && !members)) {
-        free(members);
+    if (!number_ranks(ranks)) {
         ubt_fail_memory(error);
         return NULL; /* the courier still has the ranks, so they stay */
     }
-    if (has_started && start_watching(ranks, members, &cause) == 0) {
+    if (has_started && start_watching(ranks, &cause) == 0) {
         if (meet(ranks, options, &cause) < 0)
             ubt_ranks_fail(ranks, &cause);
     } else {

@@ -57,6 +57,7 @@ struct hub_contact {
 
 enum stage { STAGE_STARTING, STAGE_RUNNING, STAGE_FINISHING, STAGE_ABORTING, STAGE_DONE };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): grouped by who may touch them */
 struct ubt_ranks {
     uint32_t own, count, deputy;
     uint32_t ranks_per_core; /* on this machine, rounded up */

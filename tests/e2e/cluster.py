@@ -130,6 +130,8 @@ class Cluster:
 
     def delay(self, host: str, milliseconds: float) -> None:
         """Delays the host's link, each way. Not every kernel has netem, so a program does it."""
+        if not os.access("/dev/net/tun", os.R_OK | os.W_OK):
+            self.test.skipTest("a delay needs access to /dev/net/tun")
         number = self.hosts.index(host)
         near, far, bridge = f"near{number}", f"far{number}", f"slow{number}"
         script = Path(__file__).with_name("delay_line.py")
