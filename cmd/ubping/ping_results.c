@@ -10,7 +10,7 @@ static void output_pairs(struct output *out, const struct verdict *verdict)
                                             {"target", "TARGET"},
                                             {"loss_percent", "LOST"},
                                             {"rtt_ns.min", "RTT MIN"},
-                                            {"symptoms", "SYMPTOMS"},
+                                            {"bad", "BAD"},
                                             {0}};
     output_table(out, "pairs", NULL, columns);
     for (size_t i = 0; i < ubt_cluster_pair_count(verdict->cluster); i++) {
@@ -20,7 +20,10 @@ static void output_pairs(struct output *out, const struct verdict *verdict)
         json_object *item = describe_pair(verdict->cluster, pair);
         put_real(item, "loss_percent", 100 * figures.loss);
         put_real(put_object(item, "rtt_ns"), "min", figures.rtt_ns);
-        put_symptoms(item, symptoms_of(verdict, pair));
+        unsigned symptoms = symptoms_of(verdict, pair);
+        put_bool(item, "bad", symptoms);
+        if (symptoms)
+            put_symptoms(item, symptoms);
         output_item(out, item);
     }
 }

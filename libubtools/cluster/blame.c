@@ -80,6 +80,19 @@ static uint32_t explaining_group(const struct model *model, uint32_t row)
     return group == GROUP_EVERYTHING ? GROUP_CHANCE : group;
 }
 
+static void add_cause(struct row_blame *row, uint32_t group, unsigned symptoms)
+{
+    uint8_t at = 0;
+    while (at < row->cause_count && row->causes[at].group != group)
+        at++;
+    /* Heavy loss is loss, and has its cause already. */
+    if (symptoms & LOSS_SYMPTOMS)
+        at = 0;
+    if (at == row->cause_count)
+        row->causes[row->cause_count++].group = group;
+    row->causes[at].symptoms |= (uint8_t)symptoms;
+}
+
 /* `retries` has room for each group. */
 static void blame_rows(struct blame *blame, struct model *model, unsigned symptoms,
                           struct retries *retries)
@@ -107,8 +120,8 @@ static void blame_rows(struct blame *blame, struct model *model, unsigned sympto
             counts |= !is_amid_noise(&retries[group], cleared) && !is_refuted(&retries[group]);
         if (counts)
             blame->rows[i].symptoms |= (uint8_t)(pair->at_first & symptoms);
-        if (is_explained && blame->rows[i].group == GROUP_CHANCE) {
-            blame->rows[i].group = group;
+        if (is_explained) {
+            add_cause(&blame->rows[i], group, pair->at_first & symptoms);
             model->estimates[group].was_blamed = true;
         }
     }
@@ -137,7 +150,7 @@ static void explain(struct blame *blame, struct model *model, unsigned symptoms,
 int assign_blame(struct blame *blame, struct ubt_error *error)
 {
     /* Causes before their consequences: loss brings retransmissions, and those cost bandwidth. */
-    static const unsigned order[] = {SYMPTOM_HEAVY_LOSS, LOSS_SYMPTOMS, UBT_SYMPTOM_RETRANSMISSIONS,
+    static const unsigned order[MOST_CAUSES] = {SYMPTOM_HEAVY_LOSS, LOSS_SYMPTOMS, UBT_SYMPTOM_RETRANSMISSIONS,
                                      UBT_SYMPTOM_LATENCY, UBT_SYMPTOM_BANDWIDTH};
     const struct groups *groups = &blame->groups;
     blame->paths = new_paths(blame->cluster, error);

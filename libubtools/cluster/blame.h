@@ -7,9 +7,16 @@
 /* So many bad pairs that nothing explains are a suspect each. More are one, which is widespread. */
 enum { MOST_LONE_PAIRS = 8 };
 
+enum { MOST_CAUSES = 5 }; /* of one pair: as many as the model is fitted */
+
 struct row_blame {
-    uint32_t group;   /* GROUP_CHANCE if nothing explains it */
     uint8_t symptoms; /* that count; with none the pair is not bad */
+    bool took_detour; /* its cause lies on none of its shortest paths */
+    uint8_t cause_count;
+    struct cause {
+        uint32_t group;
+        uint8_t symptoms;
+    } causes[MOST_CAUSES];
 };
 
 struct blame {
@@ -20,8 +27,15 @@ struct blame {
     uint32_t *rival_of; /* for each group, as in struct estimate */
 };
 
+static inline bool is_unexplained(const struct row_blame *row)
+{
+    return row->symptoms && row->cause_count == 0;
+}
+
 /* Only `cluster` must be set. Release it also after a failure. */
 int assign_blame(struct blame *blame, struct ubt_error *error);
 void free_blame(struct blame *blame);
+/* Gives unexplained pairs to blamed links that lie one hop off their shortest paths. */
+int blame_detours(struct blame *blame, struct ubt_error *error);
 
 #endif

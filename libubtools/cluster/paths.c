@@ -370,3 +370,18 @@ void count_crossing_pairs(struct paths *paths, const uint64_t *marks, size_t cou
         }
     }
 }
+
+void measure_from_link(struct paths *paths, uint32_t part, int end, uint32_t *hops)
+{
+    uint32_t node = NOTHING;
+    for (uint32_t i = 0; i < paths->parts.count - paths->parts.links && node == NOTHING; i++)
+        if (paths->edges[i].part == part && end-- == 0)
+            node = paths->edges[i].to;
+    search_from(paths, &(struct host){.nodes = &node, .node_count = node != NOTHING});
+    for (size_t i = 0; i < paths->cluster->host_count; i++) {
+        const struct host *host = &paths->cluster->hosts[i];
+        hops[i] = NOTHING;
+        for (size_t j = 0; j < host->node_count; j++)
+            hops[i] = MIN(hops[i], paths->vertices[host->nodes[j]].hops);
+    }
+}

@@ -51,4 +51,7 @@ void visit_shares(struct paths *paths, share_visitor *visit, void *context);
  */
 void count_crossing_pairs(struct paths *paths, const uint64_t *marks, size_t counts[64]);
 
+/* Stores how many hops each host is from one end of a link (0 or 1), or NOTHING. */
+void measure_from_link(struct paths *paths, uint32_t part, int end, uint32_t *hops);
+
 #endif

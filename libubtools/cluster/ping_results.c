@@ -243,10 +243,10 @@ static int take_row(void *context, const struct csv_row *row, struct ubt_error *
         return ubt_fail(error, UBT_ERR_INVALID,
                         "expected the headings srcType, srcAddr, dstType, dstAddr, minDelay and "
                         "avgLossRate");
-    if (row->filled < reader->width)
+    if (row->count < reader->width)
         return ubt_fail(error, UBT_ERR_INVALID,
                         "%zu of %zu cells: the file may have been copied while it was written",
-                        row->filled, reader->width);
+                        row->count, reader->width);
     return take_test(reader, row, error);
 }
 

@@ -143,22 +143,40 @@ static struct draft *draft_for(struct report *report, uint32_t group, size_t une
                      group);
 }
 
+/* A symptom without a cause of its own is taken as a consequence of the pair's first. */
+static bool add_bad_pair(struct report *report, const struct pair *pair, struct row_blame row,
+                         size_t unexplained)
+{
+    if (row.cause_count == 0)
+        row.causes[row.cause_count++].group = GROUP_CHANCE;
+    unsigned rest = row.symptoms;
+    for (size_t i = 0; i < row.cause_count; i++)
+        rest &= ~(unsigned)row.causes[i].symptoms;
+    row.causes[0].symptoms |= (uint8_t)rest;
+    for (size_t i = 0; i < row.cause_count; i++) {
+        struct draft *draft = draft_for(report, row.causes[i].group, unexplained);
+        if (!draft)
+            return false;
+        add_evidence(draft, pair, as_bad_pair(pair, row.causes[i].symptoms));
+        draft->suspect.pairs += row.took_detour;
+    }
+    return true;
+}
+
 static bool gather_evidence(struct report *report, struct ubt_suspects *suspects)
 {
     const struct blame *blame = report->blame;
     size_t unexplained = 0;
     for (size_t i = 0; i < blame->groups.row_count; i++)
-        unexplained += blame->rows[i].symptoms && blame->rows[i].group == GROUP_CHANCE;
+        unexplained += is_unexplained(&blame->rows[i]);
     for (size_t i = 0; i < blame->groups.row_count; i++) {
         const struct pair *pair = blame->groups.rows[i].pair;
         if (!blame->rows[i].symptoms)
             continue;
-        struct draft *draft = draft_for(report, blame->rows[i].group, unexplained);
         struct ubt_bad_pair *bad = PUSH(suspects->bad.items, suspects->bad.count);
-        if (!draft || !bad)
+        if (!bad || !add_bad_pair(report, pair, blame->rows[i], unexplained))
             return false;
         *bad = as_bad_pair(pair, blame->rows[i].symptoms);
-        add_evidence(draft, pair, *bad);
     }
     return true;
 }
@@ -168,7 +186,7 @@ static bool name_hosts_of_unexplained_pairs(struct report *report, struct draft 
     const struct blame *blame = report->blame;
     for (size_t i = 0; i < blame->groups.row_count; i++) {
         const struct pair *pair = blame->groups.rows[i].pair;
-        if (!blame->rows[i].symptoms || blame->rows[i].group != GROUP_CHANCE)
+        if (!is_unexplained(&blame->rows[i]))
             continue;
         if (!add_host(report, draft, pair->from) || !add_host(report, draft, pair->target))
             return false;
@@ -363,6 +381,8 @@ int ubt_find_suspects(struct ubt_cluster *cluster, struct ubt_suspects *suspects
         return 0;
     struct blame blame = {.cluster = cluster};
     int status = assign_blame(&blame, error);
+    if (status == 0)
+        status = blame_detours(&blame, error);
     if (status == 0)
         status = report_suspects(&blame, suspects, error);
     suspects->cleared_pairs = bad_at_first - suspects->bad.count;

@@ -47,7 +47,7 @@ class PingResults(ProgramTest):
         self.assertEqual((suspect["bad_pairs"], suspect["tested_pairs"]), (5, 5))
         self.assertEqual((suspect["loss_percent"], suspect["usual"]["loss_percent"]), (10, 0))
         self.assertEqual(len(document["pairs"]), 15)
-        self.assertEqual(sum(bool(pair["symptoms"]) for pair in document["pairs"]), 5)
+        self.assertEqual(sum(pair["bad"] for pair in document["pairs"]), 5)
         self.assertIn("5 bad pairs", self.out("ubping", "-S", path, "--all", status=1))
         self.assertEqual(self.out("ubping", "-S", path, "--all", "--csv", status=1).count("\n"), 16)
 

@@ -4,7 +4,7 @@
 #include <ubtools/suspects.h>
 #include <ubtools/topology.h>
 
-/* Whatever the file, each bad pair belongs to one suspect, and each suspect names something. */
+/* Whatever the file, each bad pair belongs to a suspect, and each suspect names something. */
 static void judge(const char *path, const struct ubt_fabric *plan)
 {
     struct ubt_suspects suspects = {0};
@@ -18,7 +18,7 @@ static void judge(const char *path, const struct ubt_fabric *plan)
             if (suspects.items[i].node_count + suspects.items[i].link_count == 0)
                 abort();
         }
-        if (explained != suspects.bad.count || suspects.cleared_pairs > 0)
+        if (explained < suspects.bad.count || suspects.cleared_pairs > 0)
             abort();
     }
     ubt_suspects_free(&suspects);

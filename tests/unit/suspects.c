@@ -75,7 +75,7 @@ static void expect(struct outcome outcome, const char *expected)
         }
     }
     assert_string_equal(buffer + (*buffer == ' '), expected);
-    assert_int_equal(explained, outcome.suspects.bad.count);
+    assert_true(explained >= outcome.suspects.bad.count);
     ubt_suspects_free(&outcome.suspects);
     ubt_cluster_free(outcome.cluster);
 }
@@ -127,6 +127,22 @@ TEST(each_symptom_names_its_host)
         }
     }
     ubt_fabric_free(plan);
+}
+
+static void host1_is_slow_and_host2_loses(struct ubt_pair_test *test)
+{
+    host1_is_slow(test);
+    test->lost = has(test, 2) ? 5 : 0;
+}
+
+TEST(a_pair_may_have_two_causes)
+{
+    struct outcome outcome = test_all(NULL, 8, false, host1_is_slow_and_host2_loses);
+    require(outcome.suspects.count == 2);
+    assert_int_equal(outcome.suspects.items[0].symptoms, UBT_SYMPTOM_LOSS);
+    assert_int_equal(outcome.suspects.items[1].symptoms, UBT_SYMPTOM_LATENCY);
+    assert_int_equal(outcome.suspects.items[1].bad_pairs, 7);
+    expect(outcome, "host2, host1");
 }
 
 TEST(two_hosts_cannot_be_told_apart)
@@ -323,6 +339,25 @@ TEST(flows_tell_uplinks_from_a_hosts_own_link)
     close_drawn_cluster(&drawn);
 }
 
+TEST(a_detour_makes_no_second_suspect)
+{
+    struct drawn_cluster drawn;
+    struct outcome outcome;
+    open_drawn_cluster(&drawn, "ubmesh:rack");
+    drawn.flows = 8;
+    const struct ubt_port *port = ubt_node_by_name(drawn.plan, "npu23")->ports;
+    while (strcmp(port->peer->name, "npu47") != 0)
+        port++;
+    fault_at(&drawn, port)->loss = 1;
+    outcome.cluster = draw_tests(&drawn, drawn.plan, &outcome.suspects);
+    require(outcome.suspects.count == 1);
+    assert_true(suspect_has_link(outcome.suspects.items, port));
+    assert_true(outcome.suspects.items->pairs > 15); /* which have it on a shortest path */
+    ubt_suspects_free(&outcome.suspects);
+    ubt_cluster_free(outcome.cluster);
+    close_drawn_cluster(&drawn);
+}
+
 TEST(noisy_hosts_are_healthy_and_hide_no_fault)
 {
     struct drawn_cluster drawn;
@@ -347,6 +382,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_symptom_names_its_host),
+        cmocka_unit_test(a_pair_may_have_two_causes),
         cmocka_unit_test(two_hosts_cannot_be_told_apart),
         cmocka_unit_test(the_fewest_are_named_and_no_pair_is_left_out),
         cmocka_unit_test(a_cluster_that_is_bad_all_over_is_not_healthy),
@@ -356,6 +392,7 @@ int main(void)
         cmocka_unit_test(impossible_tests_are_refused),
         cmocka_unit_test(links_are_found_whatever_the_hash),
         cmocka_unit_test(flows_tell_uplinks_from_a_hosts_own_link),
+        cmocka_unit_test(a_detour_makes_no_second_suspect),
         cmocka_unit_test(noisy_hosts_are_healthy_and_hide_no_fault),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
