@@ -1,6 +1,6 @@
 /*
- * Usage: suspects drawn|sent ROUNDS [FIRST]. In each seeded round, 1 to 5 links of a Clos lose 1% of
- * their packets. Prints as JSON how well they were found.
+ * Usage: suspects drawn|sent ROUNDS [FIRST]. In each seeded round, 1 to 5 links of a Clos lose 1%
+ * of their packets. Prints as JSON how well they were found.
  */
 #include <ubtools/all_pairs.h>
 
@@ -152,10 +152,11 @@ static void send_round(const struct drawn_cluster *drawn, const struct round *ro
         ubt_text_port(&text, round->faults[i]);
         need(ubt_soft_fault(source, port, (char *[]){loss, NULL}, &error) == 0, &error);
     }
-    struct ubt_device *device =
-        ubt_device_open(&(struct ubt_device_options){.fabric = source, .answers_echo = true}, &error);
+    struct ubt_device *device = ubt_device_open(
+        &(struct ubt_device_options){.fabric = source, .answers_echo = true}, &error);
     need(device, &error);
-    struct ubt_all_pairs_options options = {.device = device, .fabric = fabric, .plan = drawn->plan};
+    struct ubt_all_pairs_options options = {
+        .device = device, .fabric = fabric, .plan = drawn->plan};
     struct ubt_all_pairs results;
     struct ubt_suspects suspects;
     need(ubt_ping_all_pairs(&options, &results, &error) == 0, &error);

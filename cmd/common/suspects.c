@@ -22,7 +22,8 @@ static void append_name(json_object *array, const char *name)
 /* Names are escaped here, since a line break would begin a paragraph. */
 static void add_name(GString *text, json_object *names, size_t index)
 {
-    g_autofree char *safe = printable(json_object_get_string(json_object_array_get_idx(names, index)));
+    g_autofree char *safe =
+        printable(json_object_get_string(json_object_array_get_idx(names, index)));
     g_string_append(text, safe);
 }
 
@@ -125,7 +126,8 @@ static void add_evidence(struct ubt_text *text, const struct ubt_suspect *suspec
         ubt_text_add(text, "This pair is bad, and no host, link or switch explains it.");
         break;
     case UBT_SUSPECT_WIDESPREAD:
-        ubt_text_printf(text, "%zu of %zu pairs are bad, and no host, link or switch explains them.",
+        ubt_text_printf(text,
+                        "%zu of %zu pairs are bad, and no host, link or switch explains them.",
                         suspect->bad_pairs, suspect->pairs);
         break;
     }

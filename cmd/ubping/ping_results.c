@@ -6,12 +6,9 @@
 
 static void output_pairs(struct output *out, const struct verdict *verdict)
 {
-    static const struct column columns[] = {{"from", "FROM"},
-                                            {"target", "TARGET"},
-                                            {"loss_percent", "LOST"},
-                                            {"rtt_ns.min", "RTT MIN"},
-                                            {"bad", "BAD"},
-                                            {0}};
+    static const struct column columns[] = {{"from", "FROM"},         {"target", "TARGET"},
+                                            {"loss_percent", "LOST"}, {"rtt_ns.min", "RTT MIN"},
+                                            {"bad", "BAD"},           {0}};
     output_table(out, "pairs", NULL, columns);
     for (size_t i = 0; i < ubt_cluster_pair_count(verdict->cluster); i++) {
         struct ubt_pair pair;

@@ -41,11 +41,13 @@ static size_t count_cleared(const struct groups *groups, unsigned symptoms)
 {
     size_t cleared = 0;
     for (size_t i = 0; i < groups->row_count && symptoms != LOSS_SYMPTOMS; i++)
-        cleared += (groups->rows[i].pair->at_first & ~groups->rows[i].pair->lasting & symptoms) != 0;
+        cleared +=
+            (groups->rows[i].pair->at_first & ~groups->rows[i].pair->lasting & symptoms) != 0;
     return cleared;
 }
 
-/* Retries mostly cleared their pairs, so little can be made of those for which there was no time. */
+/* Retries mostly cleared their pairs, so little can be made of those for which there was no time.
+ */
 static bool is_amid_noise(const struct retries *retries, size_t cleared)
 {
     return cleared >= FEWEST_CLEARED_FOR_NOISE && cleared > retries->confirmed;
@@ -95,7 +97,7 @@ static void add_cause(struct row_blame *row, uint32_t group, unsigned symptoms)
 
 /* `retries` has room for each group. */
 static void blame_rows(struct blame *blame, struct model *model, unsigned symptoms,
-                          struct retries *retries)
+                       struct retries *retries)
 {
     const struct groups *groups = &blame->groups;
     memset(retries, 0, groups->count * sizeof *retries);
@@ -150,8 +152,9 @@ static void explain(struct blame *blame, struct model *model, unsigned symptoms,
 int assign_blame(struct blame *blame, struct ubt_error *error)
 {
     /* Causes before their consequences: loss brings retransmissions, and those cost bandwidth. */
-    static const unsigned order[MOST_CAUSES] = {SYMPTOM_HEAVY_LOSS, LOSS_SYMPTOMS, UBT_SYMPTOM_RETRANSMISSIONS,
-                                     UBT_SYMPTOM_LATENCY, UBT_SYMPTOM_BANDWIDTH};
+    static const unsigned order[MOST_CAUSES] = {SYMPTOM_HEAVY_LOSS, LOSS_SYMPTOMS,
+                                                UBT_SYMPTOM_RETRANSMISSIONS, UBT_SYMPTOM_LATENCY,
+                                                UBT_SYMPTOM_BANDWIDTH};
     const struct groups *groups = &blame->groups;
     blame->paths = new_paths(blame->cluster, error);
     if (!blame->paths || form_groups(blame->cluster, blame->paths, &blame->groups, error) < 0)

@@ -183,7 +183,8 @@ static void add_timings(struct pair *pair, const struct ubt_pair_test *test)
     if (test->least_rtt_ns > 0) {
         worst->rtt_ns = MAX(worst->rtt_ns, (float)test->least_rtt_ns);
         if (test->attempt == 0)
-            pair->quickest_rtt_ns = least_measured(pair->quickest_rtt_ns, (float)test->least_rtt_ns);
+            pair->quickest_rtt_ns =
+                least_measured(pair->quickest_rtt_ns, (float)test->least_rtt_ns);
     }
     if (test->bits_per_second > 0) {
         double bit_ns = 1e9 / test->bits_per_second;

@@ -63,7 +63,7 @@ struct ubt_cluster {
     int64_t rtt_margin_ns;
     struct host *hosts;
     size_t host_count;
-    struct table machines;     /* by name */
+    struct table machines;      /* by name */
     struct table planned_hosts; /* the plan's nodes, by the names that a host may have */
     struct pair *pairs;
     size_t pair_count;

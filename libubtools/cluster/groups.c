@@ -17,7 +17,7 @@ struct fingerprint {
 struct collector {
     const struct ubt_cluster *cluster;
     struct groups *groups;
-    uint32_t *group_led; /* by each part: one part of a group gives the shares for all */
+    uint32_t *group_led;  /* by each part: one part of a group gives the shares for all */
     size_t *latest_share; /* of each group, in `by_row` */
     bool is_full;
 };
@@ -57,8 +57,8 @@ static void sort_into_groups(struct collector *collector, struct fingerprint *pr
     for (uint32_t at = 0; at < used; groups->count++) {
         struct group *group = &groups->items[groups->count];
         uint32_t leader = prints[at].part;
-        for (group->first_part = at; at < used && look_alike(&prints[group->first_part], &prints[at]);
-             at++) {
+        for (group->first_part = at;
+             at < used && look_alike(&prints[group->first_part], &prints[at]); at++) {
             groups->parts[at] = prints[at].part;
             if (groups->usages[prints[at].part].pairs > groups->usages[leader].pairs)
                 leader = prints[at].part;

@@ -11,7 +11,8 @@ static const double GOOD_PAIRS_BEFORE = 200;
 /* Keeps the rate finite where all of a group's pairs are bad. */
 static const double GOOD_SHARE_BEFORE = 0.05;
 static const double LEAST_HAZARD = 1e-12;
-/* Real routes are not evenly spread. A group that only mends that adds little to its pairs' hazard. */
+/* Real routes are not evenly spread. A group that only mends that adds little to its pairs' hazard.
+ */
 static const double LEAST_PART_OF_HAZARD = 1.0 / 3;
 
 struct ranked_group {
@@ -97,8 +98,8 @@ static struct proposal propose(const struct model *model, uint32_t index)
     for (size_t i = 0; i < group->row_count && more != 0; i++) {
         const struct share *row = &group->rows[i];
         if (model->states[row->index] == ROW_BAD)
-            proposal.gain += log(expm1(-hazard_with(model, row, more)) /
-                                 expm1(-hazard_with(model, row, 0)));
+            proposal.gain +=
+                log(expm1(-hazard_with(model, row, more)) / expm1(-hazard_with(model, row, 0)));
     }
     return proposal;
 }
@@ -344,7 +345,8 @@ void fit_model(struct model *model)
     for (uint32_t i = 0; i < model->groups->count; i++)
         count_pairs(model, i);
 
-    /* If there are good pairs, and groups without any cover all the bad ones, that is the answer. */
+    /* If there are good pairs, and groups without any cover all the bad ones, that is the answer.
+     */
     if (!model->estimates[GROUP_EVERYTHING].has_no_good_pair) {
         model->is_exact = true;
         model->cost = 1;

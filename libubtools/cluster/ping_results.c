@@ -22,14 +22,15 @@ static const char *const headings[COLUMN_COUNT] = {
 
 /* Where the writer has them. It writes no headings to a file that it finds deleted. */
 static const size_t usual_places[COLUMN_COUNT] = {
-    [SOURCE_TYPE] = 1, [SOURCE] = 2, [TARGET_TYPE] = 3, [TARGET] = 4, [LEAST_DELAY] = 5, [LOSS] = 10,
+    [SOURCE_TYPE] = 1, [SOURCE] = 2,      [TARGET_TYPE] = 3,
+    [TARGET] = 4,      [LEAST_DELAY] = 5, [LOSS] = 10,
 };
 
 enum {
     USUAL_COLUMNS = 12,
     TYPE_SDID = 1,
     SDID_SERVER_SHIFT = 22,
-    LOSS_STEPS = 1000, /* the loss has three decimals, and the count of pings is not given */
+    LOSS_STEPS = 1000,  /* the loss has three decimals, and the count of pings is not given */
     DEEPEST_FOLDER = 2, /* cluster/super-pod-N */
     LONGEST_ADDRESS = 64,
 };
@@ -49,9 +50,9 @@ struct reader {
 
     /* Of the file at hand. */
     size_t places[COLUMN_COUNT];
-    size_t width; /* the cells of a whole row; 0 until that is known */
+    size_t width;         /* the cells of a whole row; 0 until that is known */
     double delay_unit_ns; /* 0 if its delays are not used */
-    char pod[32]; /* "super-pod-3/" where SDIDs need that to be unique, or empty */
+    char pod[32];         /* "super-pod-3/" where SDIDs need that to be unique, or empty */
 };
 
 static bool matches(const char *pattern, const char *path)

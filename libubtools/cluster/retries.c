@@ -24,8 +24,9 @@ static void order_pairs(const struct ubt_cluster *cluster, struct turn *turns, u
         const struct pair *pair = &cluster->pairs[i];
         if (!pair->lasting)
             continue;
-        turns[pairs->count++] = (struct turn){
-            .attempt = pair->attempt, .earlier = MAX(had[pair->from], had[pair->target]), .pair = i};
+        turns[pairs->count++] = (struct turn){.attempt = pair->attempt,
+                                              .earlier = MAX(had[pair->from], had[pair->target]),
+                                              .pair = i};
         had[pair->from]++;
         had[pair->target]++;
     }

@@ -75,7 +75,8 @@ static bool add_machine(struct report *report, struct draft *draft, uint32_t par
     const struct ubt_fabric *plan = report->blame->cluster->plan;
     const struct ubt_node *node = plan ? ubt_node_by_name(plan, first->machine_name) : NULL;
     if (node)
-        report->named_in[report->parts.nodes + node->index] = (uint32_t)(draft - report->drafts) + 1;
+        report->named_in[report->parts.nodes + node->index] =
+            (uint32_t)(draft - report->drafts) + 1;
     return add_name(report, draft, part, first->machine_name);
 }
 
@@ -270,7 +271,8 @@ static bool count_pairs_of_parts(struct report *report)
     return true;
 }
 
-/* The usual figures are those of good pairs as far apart as the example, or else of all good ones. */
+/* The usual figures are those of good pairs as far apart as the example, or else of all good ones.
+ */
 static bool add_figures(struct report *report)
 {
     const struct ubt_cluster *cluster = report->blame->cluster;
@@ -288,7 +290,8 @@ static bool add_figures(struct report *report)
         struct draft *draft = &report->drafts[i];
         const struct pair_tally *peers = &by_hops[MIN(draft->hops, UINT8_MAX)];
         draft->suspect.actual = tallied_figures(&draft->tally);
-        draft->suspect.usual = tallied_figures(peers->rtt_count || peers->bandwidth_count ? peers : &all);
+        draft->suspect.usual =
+            tallied_figures(peers->rtt_count || peers->bandwidth_count ? peers : &all);
     }
     free(by_hops);
     return true;

@@ -165,18 +165,28 @@ static int judge_by_distance(struct ubt_cluster *cluster, const struct measure *
     return 0;
 }
 
+/* Pairs within a machine do not cross the network, and so are compared only with each other. */
+static bool takes_part(const struct ubt_cluster *cluster, const struct measure *measure,
+                       const struct pair *pair, bool within_machines)
+{
+    uint32_t machine = cluster->hosts[pair->from].machine;
+    bool is_within = machine != NOTHING && machine == cluster->hosts[pair->target].machine;
+    return (pair->measured & measure->symptom) && is_within == within_machines;
+}
+
 struct host_times {
     float best, median; /* of its pairs */
 };
 
 /* Fills in `times`. Leaves each host's best in `samples`, and returns those as peers. */
 static struct peers time_hosts(const struct ubt_cluster *cluster, const struct measure *measure,
-                               struct sample *samples, struct host_times *times)
+                               bool within_machines, struct sample *samples,
+                               struct host_times *times)
 {
     size_t count = 0, hosts = 0;
     for (size_t i = 0; i < cluster->pair_count; i++) {
         const struct pair *pair = &cluster->pairs[i];
-        if (pair->measured & measure->symptom) {
+        if (takes_part(cluster, measure, pair, within_machines)) {
             float time = time_of(measure, pair);
             samples[count++] = (struct sample){.time = time, .group = pair->from};
             samples[count++] = (struct sample){.time = time, .group = pair->target};
@@ -191,6 +201,8 @@ static struct peers time_hosts(const struct ubt_cluster *cluster, const struct m
         samples[hosts++] = (struct sample){.time = host->best};
         at += own.count;
     }
+    if (hosts == 0)
+        return (struct peers){0};
     qsort(samples, hosts, sizeof *samples, by_peers_and_time);
     return first_peers(samples, hosts);
 }
@@ -201,18 +213,22 @@ static struct peers time_hosts(const struct ubt_cluster *cluster, const struct m
  * if an end is slow even at its best, or if it is slower than most pairs of both its ends.
  */
 static int judge_by_hosts(struct ubt_cluster *cluster, const struct measure *measure,
-                          struct sample *samples, struct ubt_error *error)
+                          bool within_machines, struct sample *samples, struct ubt_error *error)
 {
     struct host_times *times = calloc(cluster->host_count, sizeof *times);
     if (!times)
         return ubt_fail_memory(error);
-    struct peers hosts = time_hosts(cluster, measure, samples, times);
+    struct peers hosts = time_hosts(cluster, measure, within_machines, samples, times);
+    if (hosts.count == 0) {
+        free(times);
+        return 0;
+    }
     double factor = fmax(measure->unplanned_factor, noise_factor(&hosts));
     double host_limit = fmax(hosts.usual * factor, hosts.usual + measure->margin);
     for (size_t i = 0; i < cluster->pair_count; i++) {
         struct pair *pair = &cluster->pairs[i];
         const struct host_times *a = &times[pair->from], *b = &times[pair->target];
-        if (pair->hops > 0 || !(pair->measured & measure->symptom))
+        if (pair->hops > 0 || !takes_part(cluster, measure, pair, within_machines))
             continue;
         if (fmaxf(a->best, b->best) > host_limit)
             judge_time(measure, pair, hosts.usual, factor);
@@ -245,7 +261,9 @@ static int judge_times(struct ubt_cluster *cluster, const struct measure *measur
     if (planned)
         status = judge_by_distance(cluster, measure, samples, error);
     if (unplanned && status == 0)
-        status = judge_by_hosts(cluster, measure, samples, error);
+        status = judge_by_hosts(cluster, measure, false, samples, error);
+    if (unplanned && status == 0)
+        status = judge_by_hosts(cluster, measure, true, samples, error);
     free(samples);
     return status;
 }

@@ -115,7 +115,9 @@ class PingResults(ProgramTest):
             "copied while it was written": THIRD_LOSES[:-22],
         }.items():
             self.refused(reason, "ubping", "-S", self.file("ping_result_0.csv", text), "--all")
-        self.refused("ping_result_*.csv", "ubping", "-S", self.file("x/other.csv", "").parent, "--all")
+        self.refused(
+            "ping_result_*.csv", "ubping", "-S", self.file("x/other.csv", "").parent, "--all"
+        )
 
 
 class Packets(ProgramTest):

@@ -89,7 +89,8 @@ static const struct ubt_port *next_port(struct drawn_cluster *drawn, const struc
     if (!*hops) {
         uint16_t ports[UBT_MAX_PLANNED_PORTS];
         struct soft *soft = drawn->soft;
-        size_t count = route_ports(soft, &soft->nodes[node->index], soft->nodes[to->index].cna, ports);
+        size_t count =
+            route_ports(soft, &soft->nodes[node->index], soft->nodes[to->index].cna, ports);
         *hops = need(count ? malloc(sizeof **hops + count * sizeof *ports) : NULL);
         (*hops)->count = (uint32_t)count;
         memcpy((*hops)->ports, ports, count * sizeof *ports);
@@ -136,7 +137,8 @@ static void measure(struct drawn_cluster *drawn, const struct flow_path *path,
     }
     if (drawn->transfers) {
         test->packets = TRANSFER_PACKETS;
-        test->retransmissions = draw_losses(drawn, test->packets, survival) + (slowdown > 10 ? 20 : 0);
+        test->retransmissions =
+            draw_losses(drawn, test->packets, survival) + (slowdown > 10 ? 20 : 0);
         test->bits_per_second = 400e9 * bandwidth / slowdown;
         return;
     }
@@ -173,7 +175,8 @@ struct ubt_cluster *draw_tests(struct drawn_cluster *drawn, const struct ubt_fab
     for (uint32_t a = 0; a < drawn->host_count; a++)
         for (uint32_t b = a + 1; b < drawn->host_count; b++)
             if (!drawn->is_quick || b == a + drawn->host_count / 2)
-                test_pair(drawn, cluster, hash_seed, (struct ubt_pair_test){.from = a, .target = b});
+                test_pair(drawn, cluster, hash_seed,
+                          (struct ubt_pair_test){.from = a, .target = b});
 
     struct ubt_bad_pairs bad;
     check(ubt_pairs_to_retry(cluster, &bad, &error), &error);

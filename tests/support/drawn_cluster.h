@@ -1,6 +1,6 @@
 /*
- * A cluster whose tests are drawn, and not sent. Each flow follows soft-ub's route tables, there and
- * back, by a hash of its own that the code under test is not told.
+ * A cluster whose tests are drawn, and not sent. Each flow follows soft-ub's route tables, there
+ * and back, by a hash of its own that the code under test is not told.
  */
 #ifndef UBTOOLS_TESTS_DRAWN_CLUSTER_H
 #define UBTOOLS_TESTS_DRAWN_CLUSTER_H

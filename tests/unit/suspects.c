@@ -184,6 +184,24 @@ TEST(the_fewest_are_named_and_no_pair_is_left_out)
     expect(test_all(NULL, 12, true, host1_loses), "host1");
 }
 
+static void machines_are_quick_within(struct ubt_pair_test *test)
+{
+    test->bits_per_second *= test->from / 4 == test->target / 4 ? 10 : 1;
+}
+
+static void machine1_is_narrow(struct ubt_pair_test *test)
+{
+    machines_are_quick_within(test);
+    test->bits_per_second /= (test->from / 4 == 1) != (test->target / 4 == 1) ? 2 : 1;
+}
+
+TEST(pairs_within_a_machine_say_nothing_of_its_network)
+{
+    expect(test_all(NULL, 13, true, machines_are_quick_within), "");
+    expect(test_all(NULL, 12, true, machine1_is_narrow), "machine1");
+    expect(test_all(NULL, 32, true, machine1_is_narrow), "machine1");
+}
+
 static void all_lose(struct ubt_pair_test *test)
 {
     test->lost = 2;
@@ -385,6 +403,7 @@ int main(void)
         cmocka_unit_test(a_pair_may_have_two_causes),
         cmocka_unit_test(two_hosts_cannot_be_told_apart),
         cmocka_unit_test(the_fewest_are_named_and_no_pair_is_left_out),
+        cmocka_unit_test(pairs_within_a_machine_say_nothing_of_its_network),
         cmocka_unit_test(a_cluster_that_is_bad_all_over_is_not_healthy),
         cmocka_unit_test(a_busy_host_is_no_suspect),
         cmocka_unit_test(distance_is_no_fault),
