@@ -261,6 +261,8 @@ static void output_for_people(struct pair_report *report, json_object *items)
         test->both_directions ? " in both directions" : "", test->verify ? ", all data checked" : "");
     if (settings->pattern != PATTERN_PAIRS || settings->quick) {
         output_table_of_pairs(report, items, title);
+        /* The table is printed when it ends, and its title must last until then. */
+        output_members(&report->report.out, NULL, NULL);
         return;
     }
     for (size_t size = 0; size < settings->size_count && report->row_count; size++)
