@@ -21,12 +21,15 @@ enum {
     MOST_RETRIES = 1024,
 };
 
+/* Hosts that share few cores send fewer echoes than usual, rather than take much longer than this. */
+#define USUAL_RUN_NS (15 * NS_PER_S)
 #define RETRYING_NS (10 * NS_PER_S)
 
 struct run {
     const struct ubt_all_pairs_options *options;
     struct ubt_all_pairs *results;
     uint32_t hosts;
+    bool shares_cores; /* some ranks do */
     struct ubt_address *addresses;
     struct ubt_device *device;
     struct ubt_device *echo_device; /* on hardware, if the echo needs another than the rank's */
@@ -86,6 +89,8 @@ static int take_ranks(struct run *run, struct ubt_error *error)
     struct ubt_ranks *ranks = run->options->ranks;
     run->hosts = ubt_rank_count(ranks);
     run->device = ubt_ranks_device(ranks);
+    for (uint32_t rank = 0; rank < run->hosts; rank++)
+        run->shares_cores |= ubt_rank_at(ranks, rank)->shares_cores;
     if (ubt_ranks_keeps_results(ranks)) {
         run->results->cluster = ubt_cluster_of_ranks(ranks, run->options->plan, error);
         if (!run->results->cluster)
@@ -115,7 +120,8 @@ static bool take_result(void *context, void *result)
 
 static int record_result(void *context, const void *bytes, struct ubt_error *error)
 {
-    struct ubt_all_pairs *results = ((struct run *)context)->results;
+    const struct run *run = context;
+    struct ubt_all_pairs *results = run->results;
     const struct echo_result *result = bytes;
     struct ubt_pinged_pair *pair = result->pair.attempt
                                        ? PUSH(results->retries, results->retry_count)
@@ -134,6 +140,9 @@ static int record_result(void *context, const void *bytes, struct ubt_error *err
                                      .sent = result->flows[i].sent,
                                      .lost = result->flows[i].lost,
                                      .least_rtt_ns = result->flows[i].least_rtt_ns};
+        /* A busy host may have delayed all of a flow's few echoes, but hardly all of the pair's. */
+        if (run->shares_cores && test.sent < TELLING_ECHOES)
+            test.least_rtt_ns = pair->rtt.spread.min;
         if (ubt_cluster_add_test(results->cluster, &test, error) < 0)
             return -1;
     }
@@ -165,6 +174,8 @@ static int ping_rounds(struct run *run, struct ubt_error *error)
         .count = options->count ? options->count : usual_count(run, run->results->rounds),
         .size = options->size ? options->size : USUAL_SIZE,
         .timeout_ns = options->timeout_ns ? options->timeout_ns : NS_PER_S};
+    if (is_real && !options->count)
+        pinging.test_ns = USUAL_RUN_NS / run->results->rounds;
     if (pinging.count > UBT_MOST_PAIR_ECHOES)
         return ubt_fail(error, UBT_ERR_LIMIT, "a pair takes %d echoes at most",
                         UBT_MOST_PAIR_ECHOES);

@@ -33,6 +33,7 @@ struct test {
     uint32_t count;      /* echoes to send */
     uint32_t unanswered; /* sent since the latest reply */
     int64_t overdue_ns;  /* when the latest one is */
+    int64_t end_ns;      /* when it is to stop short, or 0 */
     int64_t *rtts_ns;
     struct echo_result result;
 };
@@ -132,11 +133,14 @@ static int send_next(struct pinger *pinger, struct test *test, int64_t now, stru
     redirect_echo(test->echo, &addresses[pair->hosts.from], &addresses[pair->hosts.target], flow);
     if (ubt_echo_send(test->echo, error) < 0)
         return -1;
-    pair->sent++;
+    if (!pair->sent++ && !pair->attempt && pinger->options.test_ns)
+        test->end_ns = now + pinger->options.test_ns;
     test->result.flows[flow].sent++;
     test->result.flows[flow].lost++;
     test->unanswered++;
     test->overdue_ns = now + OVERDUE_NS;
+    if (test->end_ns && now >= test->end_ns && pair->sent % MOST_ECHO_FLOWS == 0)
+        test->count = pair->sent;
     return 0;
 }
 
@@ -252,7 +256,7 @@ static struct test *await_free_test(struct pinger *pinger, struct ubt_error *err
     }
 }
 
-static int start(struct pinger *pinger, struct ubt_pair hosts, unsigned attempt,
+static int start(struct pinger *pinger, struct ubt_pair hosts, const struct ubt_round *round,
                  struct ubt_error *error)
 {
     const struct pinger_options *options = &pinger->options;
@@ -262,13 +266,16 @@ static int start(struct pinger *pinger, struct ubt_pair hosts, unsigned attempt,
     /* URMA has no way to choose a queue's flow. */
     uint32_t flows = pinger->is_hardware ? 1 : MIN(options->count, MOST_ECHO_FLOWS);
     test->count = options->count;
-    if (attempt)
+    test->end_ns = 0;
+    if (round->symptoms == UBT_SYMPTOM_LATENCY)
+        test->count = flows * TELLING_ECHOES;
+    else if (round->attempt)
         test->count = MAX(test->count, MAX(LEAST_RETRY_ECHOES, flows * RETRY_ECHOES_A_FLOW));
     test->rtts_ns = malloc(test->count * sizeof *test->rtts_ns);
     if (!test->rtts_ns)
         return ubt_fail_memory(error);
     test->result =
-        (struct echo_result){.pair = {.hosts = hosts, .attempt = attempt}, .flow_count = flows};
+        (struct echo_result){.pair = {.hosts = hosts, .attempt = round->attempt}, .flow_count = flows};
     test->unanswered = 0;
     test->is_running = true;
     if (test->echo)
@@ -299,7 +306,7 @@ int ping_round(struct pinger *pinger, const struct ubt_round *round, struct ubt_
         if (pinger->is_hardware && !round->attempt && (pair.from + pair.target) % 2 == 0)
             pair = ubt_reversed_pair(pair);
         bool is_ours = !ranks || pair.from == ubt_own_rank(ranks);
-        if (is_ours && start(pinger, pair, round->attempt, error) < 0)
+        if (is_ours && start(pinger, pair, round, error) < 0)
             return -1;
     }
     return await_tests(pinger, error);

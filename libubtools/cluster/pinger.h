@@ -6,6 +6,8 @@
 
 /* As many as a UDP wire has source ports. */
 enum { MOST_ECHO_FLOWS = 8 };
+/* So many round trips of one flow have a quick one among them, even between busy hosts. */
+enum { TELLING_ECHOES = 32 };
 
 /* One pair's test, as it travels between ranks. Its pointers are NULL. */
 struct echo_result {
@@ -24,6 +26,7 @@ struct pinger_options {
     const struct ubt_address *addresses; /* at which each host answers */
     uint32_t count, size;
     int64_t timeout_ns;
+    int64_t test_ns; /* after which a first attempt stops short of its count; 0 for never */
 };
 
 struct pinger;

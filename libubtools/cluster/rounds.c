@@ -19,7 +19,7 @@ enum step { FINISH, AWAIT_RESULTS, RETRY };
 
 struct order {
     enum step step;
-    unsigned attempt;
+    unsigned attempt, symptoms;
     struct ubt_pair pair;
 };
 
@@ -90,19 +90,18 @@ static int collect_results(struct run *run)
     return 0;
 }
 
-/* Runs the first `count` of the run's pairs. */
-static int run_round(struct run *run, size_t count, unsigned attempt, double share)
+/* The round's pairs must be the run's own, since they are changed over in place. */
+static int run_round(struct run *run, struct ubt_round round, double share)
 {
     const struct ubt_rounds_options *options = run->options;
-    struct ubt_round round = {.pairs = run->pairs, .count = count, .attempt = attempt};
-    if (options->watch && options->watch(options->watch_context, attempt, share, run->error) < 0)
+    if (options->watch && options->watch(options->watch_context, round.attempt, share, run->error) < 0)
         return -1;
     for (int way = 0; way < (options->both_ways ? 2 : 1); way++) {
-        run->awaited += count;
+        run->awaited += round.count;
         if (run->tester->run(run->tester->context, &round, run->error) < 0 ||
             collect_results(run) < 0)
             return -1;
-        for (struct ubt_pair *pair = run->pairs; pair < run->pairs + count; pair++)
+        for (struct ubt_pair *pair = run->pairs; pair < run->pairs + round.count; pair++)
             *pair = ubt_reversed_pair(*pair);
     }
     return 0;
@@ -116,7 +115,7 @@ static int run_schedule(struct run *run)
     for (uint32_t i = 0; i < rounds; i++) {
         uint32_t round = (uint32_t)((uint64_t)i * all / rounds);
         size_t count = ubt_plan_round(options->schedule, options->hosts, round, run->pairs);
-        if (run_round(run, count, 0, (double)i / rounds) < 0)
+        if (run_round(run, (struct ubt_round){.pairs = run->pairs, .count = count}, (double)i / rounds) < 0)
             return -1;
     }
     return 0;
@@ -149,6 +148,7 @@ static int decide(struct run *run, struct order *order)
         const struct ubt_bad_pair *bad = &run->bad.items[run->next_bad++];
         order->step = RETRY;
         order->pair = (struct ubt_pair){.from = bad->from, .target = bad->target};
+        order->symptoms = bad->symptoms;
         run->retries++;
     } else {
         order->step = run->awaited ? AWAIT_RESULTS : FINISH;
@@ -180,7 +180,11 @@ static int follow_orders(struct run *run)
             return 0;
         run->pairs[0] = order.pair;
         double share = run->bad.count ? (double)run->next_bad / (double)run->bad.count : 1;
-        if (run_round(run, order.step == RETRY ? 1 : 0, order.attempt, share) < 0)
+        struct ubt_round round = {.pairs = run->pairs,
+                                  .count = order.step == RETRY ? 1 : 0,
+                                  .attempt = order.attempt,
+                                  .symptoms = order.symptoms};
+        if (run_round(run, round, share) < 0)
             return -1;
     }
 }

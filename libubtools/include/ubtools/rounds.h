@@ -41,6 +41,7 @@ struct ubt_round {
     const struct ubt_pair *pairs;
     size_t count;
     unsigned attempt; /* 0 at first; 1, 2 and so on for a pair that is tried again alone */
+    unsigned symptoms; /* for which that pair is, as enum ubt_symptom */
 };
 
 /* How many rounds a schedule has. With fewer than two hosts it has none. */
