@@ -30,10 +30,10 @@ struct score {
     size_t links, most_links; /* in the suspects */
 };
 
-static bool is_faulty(const struct round *round, const struct ubt_port *link)
+static bool is_faulty(const struct round *round, size_t link)
 {
     for (size_t i = 0; i < round->fault_count; i++)
-        if (round->faults[i] == link)
+        if (ubt_port_index(round->faults[i]) == link)
             return true;
     return false;
 }
@@ -46,7 +46,7 @@ static void choose_faults(struct drawn_cluster *drawn, struct round *round)
     round->fault_count = round->lossy_count = 0;
     while (round->fault_count < count) {
         const struct ubt_port *link = drawn->links[random_below(&drawn->seed, drawn->link_count)];
-        if (!is_faulty(round, link))
+        if (!is_faulty(round, ubt_port_index(link)))
             round->faults[round->fault_count++] = link;
         fault_at(drawn, link)->loss = FAULTY_LOSS;
     }
@@ -79,24 +79,23 @@ static void keep_lossy_flow(void *context, const struct flow_path *path)
     round->lossy[round->lossy_count++] = *path;
 }
 
-/* Each lossy flow shares one vote among its links. Returns the link with most, or NULL. */
-static const struct ubt_port *vote(const struct round *round, double *votes, size_t port_count)
+/* Each lossy flow shares one vote among its links. Returns the link with most. */
+static size_t vote(const struct round *round, double *votes, size_t port_count)
 {
-    const struct ubt_port *top = NULL;
+    size_t top = 0;
     memset(votes, 0, port_count * sizeof *votes);
     for (size_t i = 0; i < round->lossy_count; i++) {
         const struct flow_path *path = &round->lossy[i];
         for (size_t j = 0; j < path->count; j++) {
-            double *own = &votes[ubt_port_index(path->links[j])];
-            *own += 1 / (double)path->count;
-            if (!top || *own > votes[ubt_port_index(top)])
+            votes[path->links[j]] += 1 / (double)path->count;
+            if (votes[path->links[j]] > votes[top])
                 top = path->links[j];
         }
     }
     return top;
 }
 
-static void discount_flows(struct round *round, const struct ubt_port *link)
+static void discount_flows(struct round *round, size_t link)
 {
     for (size_t i = 0; i < round->lossy_count; i++)
         for (size_t j = 0; j < round->lossy[i].count; j++)
@@ -106,7 +105,8 @@ static void discount_flows(struct round *round, const struct ubt_port *link)
 
 /*
  * 007 (NSDI 2018) takes the top link and discounts its flows, while that has 1% of all votes. It is
- * given the true path of each lossy flow, there and back, which it would get by traceroute.
+ * given the true path of each lossy flow, there and back, which it would get by traceroute. It does
+ * not try flows again.
  */
 static void score_007(struct round *round, size_t port_count, struct score *score)
 {
@@ -114,8 +114,8 @@ static void score_007(struct round *round, size_t port_count, struct score *scor
     if (!votes)
         abort();
     for (;;) {
-        const struct ubt_port *top = vote(round, votes, port_count);
-        if (!top || votes[ubt_port_index(top)] < 0.01 * (double)round->lossy_count)
+        size_t top = vote(round, votes, port_count);
+        if (votes[top] == 0 || votes[top] < 0.01 * (double)round->lossy_count)
             break;
         score->suspects++;
         score->found += is_faulty(round, top);

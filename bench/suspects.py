@@ -47,7 +47,7 @@ def report(bench: Bench, title: str, score: Score, more: str) -> None:
 def run(bench: Bench) -> None:
     drawn = play(bench, "drawn", DRAWN_ROUNDS)
     title = f"1 to 5 links losing 1% among 1,024 hosts, {DRAWN_ROUNDS} rounds with drawn losses"
-    baseline = f". 007's vote, given each lossy flow's true path: {tell(drawn['007'])}, 1 link each"
+    baseline = f". 007's vote, given true paths but no retries: {tell(drawn['007'])}, 1 link each"
     report(bench, title, drawn["ours"], baseline)
     sent = play(bench, "sent", SENT_ROUNDS)
     report(bench, f"The first {SENT_ROUNDS} of them with soft-ub's packets", sent["ours"], "")

@@ -10,6 +10,11 @@ enum {
     FEWEST_FOR_LOSSY_FLOW = 8,
 };
 
+struct pair_slot {
+    uint32_t hosts; /* both numbers, the lower first; 0 if the slot is free */
+    uint32_t pair;
+};
+
 struct machine {
     struct table_entry entry;
     uint32_t first_host;
@@ -93,30 +98,29 @@ const char *ubt_cluster_host_name(const struct ubt_cluster *cluster, uint32_t ho
     return cluster->hosts[host].name;
 }
 
-/* Where the pair is, or belongs. uthash would take more memory than the pairs themselves. */
-static uint32_t *find_slot(const struct ubt_cluster *cluster, uint32_t a, uint32_t b)
+/* Where the pair is, or belongs. uthash would take as much memory as the pairs themselves. */
+static struct pair_slot *find_slot(const struct ubt_cluster *cluster, uint32_t hosts)
 {
-    for (size_t at = hash_mix(hash_mix(0, MIN(a, b)), MAX(a, b));; at++) {
-        uint32_t *slot = &cluster->slots[at & (cluster->slot_count - 1)];
-        if (!*slot)
-            return slot;
-        const struct pair *pair = &cluster->pairs[*slot - 1];
-        if ((pair->from == a && pair->target == b) || (pair->from == b && pair->target == a))
+    for (size_t at = hash_mix(0, hosts);; at++) {
+        struct pair_slot *slot = &cluster->slots[at & (cluster->slot_count - 1)];
+        if (slot->hosts == hosts || slot->hosts == 0)
             return slot;
     }
 }
 
 static int grow_slots(struct ubt_cluster *cluster, struct ubt_error *error)
 {
-    size_t count = MAX(2 * cluster->slot_count, 64);
-    uint32_t *slots = calloc(count, sizeof *slots);
+    struct pair_slot *old = cluster->slots;
+    size_t old_count = cluster->slot_count, count = MAX(2 * old_count, 64);
+    struct pair_slot *slots = calloc(count, sizeof *slots);
     if (!slots)
         return ubt_fail_memory(error);
-    free(cluster->slots);
     cluster->slots = slots;
     cluster->slot_count = count;
-    for (uint32_t i = 0; i < cluster->pair_count; i++)
-        *find_slot(cluster, cluster->pairs[i].from, cluster->pairs[i].target) = i + 1;
+    for (size_t i = 0; i < old_count; i++)
+        if (old[i].hosts)
+            *find_slot(cluster, old[i].hosts) = old[i];
+    free(old);
     return 0;
 }
 
@@ -129,9 +133,11 @@ static struct pair *find_or_add_pair(struct ubt_cluster *cluster, const struct u
         return last;
     if (2 * cluster->pair_count >= cluster->slot_count && grow_slots(cluster, error) < 0)
         return NULL;
-    uint32_t *slot = find_slot(cluster, test->from, test->target);
-    if (*slot)
-        return &cluster->pairs[*slot - 1];
+    uint32_t hosts =
+        MIN(test->from, test->target) * UBT_MAX_CLUSTER_HOSTS + MAX(test->from, test->target);
+    struct pair_slot *slot = find_slot(cluster, hosts);
+    if (slot->hosts)
+        return &cluster->pairs[slot->pair];
     if (test->attempt > 0) {
         ubt_fail(error, UBT_ERR_INVALID, "a pair is tried again before its first test");
         return NULL;
@@ -147,7 +153,7 @@ static struct pair *find_or_add_pair(struct ubt_cluster *cluster, const struct u
     }
     pair->from = test->from;
     pair->target = test->target;
-    *slot = (uint32_t)cluster->pair_count;
+    *slot = (struct pair_slot){.hosts = hosts, .pair = (uint32_t)cluster->pair_count - 1};
     cluster->has_distances = false;
     return pair;
 }

@@ -67,7 +67,7 @@ struct ubt_cluster {
     struct table planned_hosts; /* the plan's nodes, by the names that a host may have */
     struct pair *pairs;
     size_t pair_count;
-    uint32_t *slots; /* a hash table of the pairs: each is an index plus 1, or 0 */
+    struct pair_slot *slots; /* a hash table of the pairs */
     size_t slot_count;
     bool has_distances; /* each pair's `hops` and `planned_rate` are up to date */
 };

@@ -12,8 +12,11 @@
 enum { RETRY_ECHOES = 128, MOST_RETRIES = 1024, LINK_NS = 120, TRANSFER_PACKETS = 2000 };
 
 struct next_hops {
+    struct next_hops *next;
     uint32_t count;
-    uint16_t ports[];
+    struct hop {
+        uint32_t link, node;
+    } hops[];
 };
 
 static void *need(void *pointer)
@@ -43,6 +46,7 @@ void open_drawn_cluster(struct drawn_cluster *drawn, const char *topology)
         .links = need(calloc(plan->port_count, sizeof(struct ubt_port *))),
         .faults = need(calloc(plan->port_count, sizeof *drawn->faults)),
         .routes = need(calloc(plan->node_count * plan->node_count, sizeof(struct next_hops *))),
+        .distinct = need(calloc(plan->node_count, sizeof(struct next_hops *))),
         .flows = 4,
         .echoes = 1,
     };
@@ -56,8 +60,14 @@ void open_drawn_cluster(struct drawn_cluster *drawn, const char *topology)
 
 void close_drawn_cluster(struct drawn_cluster *drawn)
 {
-    for (size_t i = 0; i < drawn->plan->node_count * drawn->plan->node_count; i++)
-        free(drawn->routes[i]);
+    for (size_t i = 0; i < drawn->plan->node_count; i++) {
+        while (drawn->distinct[i]) {
+            struct next_hops *route = drawn->distinct[i];
+            drawn->distinct[i] = route->next;
+            free(route);
+        }
+    }
+    free(drawn->distinct);
     free(drawn->routes);
     free(drawn->hosts);
     free(drawn->links);
@@ -80,34 +90,52 @@ struct link_fault *fault_at(const struct drawn_cluster *drawn, const struct ubt_
     return &drawn->faults[ubt_port_index(head_of(port))];
 }
 
-static const struct ubt_port *next_port(struct drawn_cluster *drawn, const struct ubt_node *node,
-                                        const struct ubt_node *to, uint64_t flow)
+static struct next_hops *read_route(struct drawn_cluster *drawn, uint32_t node, uint32_t to)
 {
-    if (node->port_count == 1)
-        return node->ports;
-    struct next_hops **hops = &drawn->routes[node->index * drawn->plan->node_count + to->index];
-    if (!*hops) {
-        uint16_t ports[UBT_MAX_PLANNED_PORTS];
-        struct soft *soft = drawn->soft;
-        size_t count =
-            route_ports(soft, &soft->nodes[node->index], soft->nodes[to->index].cna, ports);
-        *hops = need(count ? malloc(sizeof **hops + count * sizeof *ports) : NULL);
-        (*hops)->count = (uint32_t)count;
-        memcpy((*hops)->ports, ports, count * sizeof *ports);
+    uint16_t ports[UBT_MAX_PLANNED_PORTS];
+    struct soft *soft = drawn->soft;
+    size_t count = route_ports(soft, &soft->nodes[node], soft->nodes[to].cna, ports);
+    size_t size = count * sizeof(struct hop);
+    struct next_hops *route = need(count ? calloc(1, sizeof *route + size) : NULL);
+    route->count = (uint32_t)count;
+    for (size_t i = 0; i < count; i++) {
+        const struct ubt_port *port = &drawn->plan->nodes[node]->ports[ports[i]];
+        route->hops[i].link = (uint32_t)ubt_port_index(head_of(port));
+        route->hops[i].node = port->peer->index;
     }
-    uint64_t seed = hash_mix(flow, node->index);
-    return &node->ports[(*hops)->ports[random_below(&seed, (*hops)->count)]];
+    for (struct next_hops *known = drawn->distinct[node]; known; known = known->next) {
+        if (known->count == count && memcmp(known->hops, route->hops, size) == 0) {
+            free(route);
+            return known;
+        }
+    }
+    route->next = drawn->distinct[node];
+    drawn->distinct[node] = route;
+    return route;
+}
+
+static const struct hop *next_hop(struct drawn_cluster *drawn, uint32_t node, uint32_t to,
+                                  uint64_t flow)
+{
+    const struct next_hops *only = drawn->distinct[node];
+    if (only && drawn->soft->nodes[node].port_count == 1)
+        return only->hops;
+    struct next_hops **route = &drawn->routes[node * drawn->plan->node_count + to];
+    if (!*route)
+        *route = read_route(drawn, node, to);
+    uint64_t seed = hash_mix(flow, node);
+    return &(*route)->hops[random_below(&seed, (*route)->count)];
 }
 
 static void follow(struct drawn_cluster *drawn, uint32_t from, uint32_t to, uint64_t flow,
                    struct flow_path *path)
 {
     flow = hash_mix(hash_mix(flow, from), to);
-    const struct ubt_node *node = drawn->hosts[from];
-    while (node != drawn->hosts[to] && path->count < MOST_FLOW_LINKS) {
-        const struct ubt_port *port = next_port(drawn, node, drawn->hosts[to], flow);
-        path->links[path->count++] = head_of(port);
-        node = port->peer;
+    uint32_t node = drawn->hosts[from]->index, end = drawn->hosts[to]->index;
+    while (node != end && path->count < MOST_FLOW_LINKS) {
+        const struct hop *hop = next_hop(drawn, node, end, flow);
+        path->links[path->count++] = hop->link;
+        node = hop->node;
     }
 }
 
@@ -124,7 +152,7 @@ static void measure(struct drawn_cluster *drawn, const struct flow_path *path,
 {
     double survival = 1, rtt_ns = 0, bandwidth = 1;
     for (size_t i = 0; i < path->count; i++) {
-        const struct link_fault *fault = &drawn->faults[ubt_port_index(path->links[i])];
+        const struct link_fault *fault = &drawn->faults[path->links[i]];
         survival *= 1 - fault->loss;
         rtt_ns += (double)(LINK_NS + fault->delay_ns);
         bandwidth = MIN(bandwidth, 1 - fault->lost_bandwidth);

@@ -16,7 +16,7 @@ struct link_fault {
 };
 
 struct flow_path {
-    const struct ubt_port *links[MOST_FLOW_LINKS]; /* the port that heads each */
+    uint32_t links[MOST_FLOW_LINKS]; /* the index of the port that heads each */
     size_t count;
 };
 
@@ -37,7 +37,8 @@ struct drawn_cluster {
     void (*on_lossy_flow)(void *context, const struct flow_path *path); /* in a first test */
     void *context;
 
-    struct next_hops **routes; /* by destination and node, once they have been read */
+    struct next_hops **routes;   /* by node and destination, once they have been read */
+    struct next_hops **distinct; /* for each node, a list of those, which its routes share */
 };
 
 /* These abort if the library fails. */
