@@ -182,7 +182,7 @@ static int choose_on_interface(const struct host *host, const struct device_name
     const char *wanted = interfaces->names[local_rank % interfaces->count];
     for (uint32_t i = 0; i < host->address_count; i++) {
         if (strcmp(host->addresses[i].interface, wanted) == 0) {
-            *address = host->addresses[i].address;
+            *address = take_turn(host, host->addresses[i].address, local_rank / interfaces->count);
             return 0;
         }
     }

@@ -80,9 +80,14 @@ static bool blame_silent(struct ubt_ranks *ranks)
 {
     struct ubt_text text = UBT_TEXT(ranks->ending.message);
     uint32_t count = list_ranks(ranks, FATE_SILENT, &text);
-    ubt_text_add(&text, count == 1 ? " no longer answers: its process has died or hangs"
-                                   : " no longer answer: their processes have died or hang");
-    ubt_text_add(&text, ", or MPI's network is cut");
+    bool have_met = *ranks->all[HUB].host;
+    if (!have_met)
+        ubt_text_add(&text,
+                     " never answered over MPI: check which network MPI uses, and firewalls");
+    else if (count == 1)
+        ubt_text_add(&text, " no longer answers: it has died or hangs, or MPI's network is cut");
+    else
+        ubt_text_add(&text, " no longer answer: they have died or hang, or MPI's network is cut");
     ranks->ending.code = UBT_ERR_TIMEOUT;
     return count;
 }
