@@ -291,7 +291,8 @@ static int print_report(struct pair_report *report, const struct ubt_device_fact
                         json_object *head)
 {
     static const struct column lines[] = {{"rank_count", "Ranks"},
-                                          {"test_ns", "Each test", IF_KNOWN},
+                                          {"ended", "Ended early", IF_KNOWN},
+{"test_ns", "Each test", IF_KNOWN},
                                           {"total_bits_per_second", "All together", IF_KNOWN},
                                           {"slowest_rank.name", "Slowest rank", IF_KNOWN},
 {"slowest_rank.bits_per_second", "  on average", IF_KNOWN},

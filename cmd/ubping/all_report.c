@@ -106,7 +106,8 @@ static void output_summary(struct output *out, json_object *head,
                            const struct ubt_all_pairs *results, const struct totals *totals)
 {
     static const struct column lines[] = {{"endpoints", "Endpoints"},
-                                          {"tested_pairs", "Pairs"},
+                                          {"ended", "Ended early", IF_KNOWN},
+{"tested_pairs", "Pairs"},
                                           {"untested_pairs", "  not tested", IF_ANY},
                                           {"rtt_ns.p50", "  median round trip"},
                                           {"rtt_ns.max", "  of the slowest"},
