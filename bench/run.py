@@ -7,6 +7,7 @@ from pathlib import Path
 
 import ascend
 import captures
+import cluster
 import fabrics
 import faults
 import names
@@ -18,6 +19,7 @@ from harness import Bench
 PARTS = {
     "ascend": ascend.run,
     "captures": captures.run,
+    "cluster": cluster.run,
     "fabrics": fabrics.run,
     "faults": faults.run,
     "names": names.run,

@@ -228,7 +228,8 @@ static void print_legend(const struct output *out, const struct matrix *matrix)
     }
     fputc('\n', out->file);
     if (matrix->block > 1)
-        fprintf(out->file, "A cell is the worst of %zu by %zu hosts, and a row is named by its first.\n",
+        fprintf(out->file,
+                "A cell is the worst of %zu by %zu hosts, and a row is named by its first.\n",
                 matrix->block, matrix->block);
 }
 

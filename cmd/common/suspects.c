@@ -182,6 +182,8 @@ static json_object *describe(const struct ubt_cluster *cluster, const struct ubt
     put_count(item, "flows", suspect->flows);
     put_count(item, "bad_flows", suspect->bad_flows);
     put_figures(item, &suspect->actual);
+    double delay_ns = suspect->actual.rtt_ns - suspect->usual.rtt_ns;
+    put_real(item, "delay_ns", suspect->symptoms & UBT_SYMPTOM_LATENCY ? round(delay_ns) : 0);
     put_figures(put_object(item, "usual"), &suspect->usual);
     json_object *example = put_object(item, "example");
     put_foreign_text(example, "from", ubt_cluster_host_name(cluster, suspect->example.from));

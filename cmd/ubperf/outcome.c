@@ -6,20 +6,20 @@ struct outcome outcome_of(const struct side *side, const struct tally *theirs, u
 {
     struct tally ours = tally_of(side);
     uint32_t mtu = side->descriptors->mtu;
-    return (struct outcome){
-        .size = side->test.size,
-        .depth = side->test.depth,
-        .mtu = their_mtu ? MIN(mtu, their_mtu) : mtu,
-        .operations = ours.operations + theirs->operations,
-        .elapsed_ns = ours.elapsed_ns,
-        .bits_per_second = ours.bits_per_second + theirs->bits_per_second,
-        .load_bits_per_second = ours.load_bits_per_second,
-        .retransmitted = ours.retransmitted + theirs->retransmitted,
-        .lost = ours.lost + theirs->lost,
-        .corrupted = ours.corrupted + theirs->corrupted,
-        .duplicates = ours.duplicates + theirs->duplicates,
-        .counts_retransmissions = ubt_device_facts(side->device)->counts_retransmissions,
-        .spread = spread_of_side(side)};
+    return (struct outcome){.size = side->test.size,
+                            .depth = side->test.depth,
+                            .mtu = their_mtu ? MIN(mtu, their_mtu) : mtu,
+                            .operations = ours.operations + theirs->operations,
+                            .elapsed_ns = ours.elapsed_ns,
+                            .bits_per_second = ours.bits_per_second + theirs->bits_per_second,
+                            .load_bits_per_second = ours.load_bits_per_second,
+                            .retransmitted = ours.retransmitted + theirs->retransmitted,
+                            .lost = ours.lost + theirs->lost,
+                            .corrupted = ours.corrupted + theirs->corrupted,
+                            .duplicates = ours.duplicates + theirs->duplicates,
+                            .counts_retransmissions =
+                                ubt_device_facts(side->device)->counts_retransmissions,
+                            .spread = spread_of_side(side)};
 }
 
 void put_outcome(json_object *result, const struct outcome *outcome, const struct test *test,

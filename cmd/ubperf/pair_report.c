@@ -177,9 +177,8 @@ static void output_matrix_of_size(struct pair_report *report, size_t size, const
         matrix_new(report->verdict.cluster, is_latency ? MATRIX_NS : MATRIX_BITS_PER_SECOND);
     for (const struct row *row = report->rows; row < report->rows + report->row_count; row++) {
         struct ubt_pair hosts = row->first->hosts;
-        struct matrix_cell cell = {
-            .state = state_of_symptoms(symptoms_of(&report->verdict, hosts)),
-            .value = figure_of(settings, row->first, size)};
+        struct matrix_cell cell = {.state = state_of_symptoms(symptoms_of(&report->verdict, hosts)),
+                                   .value = figure_of(settings, row->first, size)};
         if (isnan(cell.value) && row->retry)
             cell.value = figure_of(settings, row->retry, size);
         matrix_add(matrix, hosts, cell);
@@ -258,7 +257,8 @@ static void output_for_people(struct pair_report *report, json_object *items)
         "%s %s over %s, %s%s%s", ubt_name_of(op_names(), test->op),
         test->latency ? "latency" : "bandwidth", ubt_name_of(transport_names(), test->transport),
         ubt_name_of(pattern_names(), settings->pattern),
-        test->both_directions ? " in both directions" : "", test->verify ? ", all data checked" : "");
+        test->both_directions ? " in both directions" : "",
+        test->verify ? ", all data checked" : "");
     if (settings->pattern != PATTERN_PAIRS || settings->quick) {
         output_table_of_pairs(report, items, title);
         /* The table is printed when it ends, and its title must last until then. */
@@ -290,14 +290,15 @@ static bool complain_of_failures(const struct pair_report *report)
 static int print_report(struct pair_report *report, const struct ubt_device_facts *facts,
                         json_object *head)
 {
-    static const struct column lines[] = {{"rank_count", "Ranks"},
-                                          {"ended", "Ended early", IF_KNOWN},
-{"test_ns", "Each test", IF_KNOWN},
-                                          {"total_bits_per_second", "All together", IF_KNOWN},
-                                          {"slowest_rank.name", "Slowest rank", IF_KNOWN},
-{"slowest_rank.bits_per_second", "  on average", IF_KNOWN},
-{"slowest_rank.rtt_ns", "  on average", IF_KNOWN},
-                                          {0}};
+    static const struct column lines[] = {
+        {"rank_count", "Ranks"},
+        {"ended", "Ended early", IF_KNOWN},
+        {"test_ns", "Each test", IF_KNOWN},
+        {"total_bits_per_second", "All together", IF_KNOWN},
+        {"slowest_rank.name", "Slowest rank", IF_KNOWN},
+        {"slowest_rank.bits_per_second", "  on average", IF_KNOWN},
+        {"slowest_rank.rtt_ns", "  on average", IF_KNOWN},
+        {0}};
     struct output *out = &report->report.out;
     bool is_complete = !value_at(head, "ended");
     json_object *items = describe_rows(report);

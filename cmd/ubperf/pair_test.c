@@ -312,12 +312,12 @@ int test_round(struct pair_tester *tester, const struct ubt_round *round,
 {
     uint32_t own = ubt_own_rank(tester->ranks);
     g_autofree struct end *ends = g_new0(struct end, round->count + 1);
-    struct part part = {
-        .tester = tester,
-        .device = ubt_ranks_device(tester->ranks),
-        .ends = ends,
-        .has_fan_in = round->count > 1 && round->pairs[0].target == round->pairs[1].target,
-        .error = error};
+    struct part part = {.tester = tester,
+                        .device = ubt_ranks_device(tester->ranks),
+                        .ends = ends,
+                        .has_fan_in =
+                            round->count > 1 && round->pairs[0].target == round->pairs[1].target,
+                        .error = error};
     for (const struct ubt_pair *pair = round->pairs; pair < round->pairs + round->count; pair++) {
         if (pair->from == own)
             ends[part.end_count++] = (struct end){.peer = pair->target, .is_client = true};

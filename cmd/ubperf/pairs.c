@@ -144,18 +144,18 @@ static void measure(struct run *run, struct settings *settings)
 {
     struct ubt_ranks *ranks = run->tester.ranks;
     struct rounds_progress progress = {.label = "Measuring", .ranks = ranks};
-    struct ubt_rounds_options rounds = {
-        .ranks = ranks,
-        .cluster = run->cluster,
-        .hosts = ubt_rank_count(ranks),
-        .schedule = schedule_of(settings),
-        /* A link can be slow in one direction only. */
-        .both_ways = settings->pattern == PATTERN_PAIRS && !settings->test.both_directions &&
-                     !settings->test.latency,
-        .most_attempts = MOST_ATTEMPTS,
-        .most_retries = MOST_RETRIES,
-        .watch = watch_rounds,
-        .watch_context = &progress};
+    struct ubt_rounds_options rounds = {.ranks = ranks,
+                                        .cluster = run->cluster,
+                                        .hosts = ubt_rank_count(ranks),
+                                        .schedule = schedule_of(settings),
+                                        /* A link can be slow in one direction only. */
+                                        .both_ways = settings->pattern == PATTERN_PAIRS &&
+                                                     !settings->test.both_directions &&
+                                                     !settings->test.latency,
+                                        .most_attempts = MOST_ATTEMPTS,
+                                        .most_retries = MOST_RETRIES,
+                                        .watch = watch_rounds,
+                                        .watch_context = &progress};
     struct ubt_pair_tester tester = {.context = run,
                                      .result_size = pair_result_size(settings),
                                      .run = run_round,

@@ -25,7 +25,8 @@ int ping_all_ranks(const struct settings *settings)
 {
     int status = EXIT_TROUBLE;
     struct ubt_fabric *plan;
-    struct ubt_ranks *ranks = join_ranks_with_plan(&settings->ends, settings->expect, &plan, &status);
+    struct ubt_ranks *ranks =
+        join_ranks_with_plan(&settings->ends, settings->expect, &plan, &status);
     if (ranks) {
         struct ubt_all_pairs results;
         ping_pairs(settings, (struct ubt_all_pairs_options){.ranks = ranks, .plan = plan}, &results,

@@ -107,7 +107,7 @@ static void output_summary(struct output *out, json_object *head,
 {
     static const struct column lines[] = {{"endpoints", "Endpoints"},
                                           {"ended", "Ended early", IF_KNOWN},
-{"tested_pairs", "Pairs"},
+                                          {"tested_pairs", "Pairs"},
                                           {"untested_pairs", "  not tested", IF_ANY},
                                           {"rtt_ns.p50", "  median round trip"},
                                           {"rtt_ns.max", "  of the slowest"},

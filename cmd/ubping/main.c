@@ -90,8 +90,8 @@ int main(int argc, char **argv)
         {0},
     };
     const struct cli_option all_options[] = {
-        {"all", 0, NULL, "ping all pairs of a launcher's ranks or of soft-ub, and name the suspects",
-         .flag = &all},
+        {"all", 0, NULL,
+         "ping all pairs of a launcher's ranks or of soft-ub, and name the suspects", .flag = &all},
         {"quick", 0, NULL, "only one round of pairs", .flag = &settings.quick},
         {"expect", 0, "PLAN", "the cabling, by which links and switches can be named as suspects",
          .text = &settings.expect, .file = CLI_SOURCE},
@@ -105,7 +105,7 @@ int main(int argc, char **argv)
                                         0,
                                         1,
                                         .groups = {{"Options", options},
-{"All pairs", all_options},
+                                                   {"All pairs", all_options},
                                                    {"Device options", device.rows},
                                                    {"Common options", common.rows}}};
     struct cli_operands operands;

@@ -36,8 +36,8 @@ void put_tally(json_object *object, const struct tally *tally)
                tally->received > 1 ? llround(tally->steps_ns / (double)(tally->received - 1)) : 0);
 }
 
-void print_fate(const struct settings *settings, const char *name, uint64_t number, enum ubt_echo_fate fate,
-                int64_t rtt_ns)
+void print_fate(const struct settings *settings, const char *name, uint64_t number,
+                enum ubt_echo_fate fate, int64_t rtt_ns)
 {
     static const char *const remarks[] = {[UBT_ECHO_ANSWERED] = "",
                                           [UBT_ECHO_CORRUPTED] = " (wrong data)",
@@ -45,7 +45,8 @@ void print_fate(const struct settings *settings, const char *name, uint64_t numb
                                           [UBT_ECHO_LATE] = " (too late)"};
     char time[32];
     struct ubt_text text = UBT_TEXT(time);
-    if (settings->quiet || settings->ends.source.json || (settings->flood && fate == UBT_ECHO_ANSWERED))
+    if (settings->quiet || settings->ends.source.json ||
+        (settings->flood && fate == UBT_ECHO_ANSWERED))
         return;
     ubt_text_duration(&text, rtt_ns);
     if (settings->flood)

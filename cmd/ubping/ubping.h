@@ -27,8 +27,8 @@ void count_fate(struct tally *tally, enum ubt_echo_fate fate, int64_t rtt_ns);
 bool is_flawless(const struct tally *tally);
 void put_tally(json_object *object, const struct tally *tally);
 /* The line for one packet, unless the settings ask for none. */
-void print_fate(const struct settings *settings, const char *name, uint64_t number, enum ubt_echo_fate fate,
-                int64_t rtt_ns);
+void print_fate(const struct settings *settings, const char *name, uint64_t number,
+                enum ubt_echo_fate fate, int64_t rtt_ns);
 /* `method` says what made the round trips, and `failure` may be NULL. */
 void print_summary(const struct settings *settings, const struct ends *ends,
                    const struct tally *tally, const char *method, const char *failure);

@@ -21,7 +21,8 @@ enum {
     MOST_RETRIES = 1024,
 };
 
-/* Hosts that share few cores send fewer echoes than usual, rather than take much longer than this. */
+/* Hosts that share few cores send fewer echoes than usual, rather than take much longer than this.
+ */
 #define USUAL_RUN_NS (15 * NS_PER_S)
 #define RETRYING_NS (10 * NS_PER_S)
 

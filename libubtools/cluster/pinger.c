@@ -13,13 +13,13 @@
 #include <stdio.h>
 
 enum {
-    MOST_TESTS = 64,           /* under way at once */
-    SIMULATED_TESTS = 16,      /* that are started together on soft-ub */
-    MOST_OPEN = 1024,          /* echoes of one test */
-    COMPLETIONS = 64,          /* that are taken at once */
-    SILENT_ECHOES = 8,         /* unanswered in a row, after which a round stops waiting */
-    HOPELESS_ECHOES = 32,      /* unanswered from the start, after which a retry sends no more */
-    LEAST_RETRY_ECHOES = 512,  /* so many meet a loss of 1% in 99 cases of 100 */
+    MOST_TESTS = 64,          /* under way at once */
+    SIMULATED_TESTS = 16,     /* that are started together on soft-ub */
+    MOST_OPEN = 1024,         /* echoes of one test */
+    COMPLETIONS = 64,         /* that are taken at once */
+    SILENT_ECHOES = 8,        /* unanswered in a row, after which a round stops waiting */
+    HOPELESS_ECHOES = 32,     /* unanswered from the start, after which a retry sends no more */
+    LEAST_RETRY_ECHOES = 512, /* so many meet a loss of 1% in 99 cases of 100 */
     RETRY_ECHOES_A_FLOW = 128,
 };
 
@@ -145,8 +145,8 @@ static int send_next(struct pinger *pinger, struct test *test, int64_t now, stru
 }
 
 /*
- * Does what is due, and lowers `due_ns` to when there is more. Echoes time out only if `is_drained`,
- * since a host that was kept from running may have their replies waiting.
+ * Does what is due, and lowers `due_ns` to when there is more. Echoes time out only if
+ * `is_drained`, since a host that was kept from running may have their replies waiting.
  */
 static int advance(struct pinger *pinger, struct test *test, int64_t now, bool is_drained,
                    int64_t *due_ns, struct ubt_error *error)
@@ -274,8 +274,8 @@ static int start(struct pinger *pinger, struct ubt_pair hosts, const struct ubt_
     test->rtts_ns = malloc(test->count * sizeof *test->rtts_ns);
     if (!test->rtts_ns)
         return ubt_fail_memory(error);
-    test->result =
-        (struct echo_result){.pair = {.hosts = hosts, .attempt = round->attempt}, .flow_count = flows};
+    test->result = (struct echo_result){.pair = {.hosts = hosts, .attempt = round->attempt},
+                                        .flow_count = flows};
     test->unanswered = 0;
     test->is_running = true;
     if (test->echo)

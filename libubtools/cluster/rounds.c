@@ -94,7 +94,8 @@ static int collect_results(struct run *run)
 static int run_round(struct run *run, struct ubt_round round, double share)
 {
     const struct ubt_rounds_options *options = run->options;
-    if (options->watch && options->watch(options->watch_context, round.attempt, share, run->error) < 0)
+    if (options->watch &&
+        options->watch(options->watch_context, round.attempt, share, run->error) < 0)
         return -1;
     for (int way = 0; way < (options->both_ways ? 2 : 1); way++) {
         run->awaited += round.count;
@@ -115,7 +116,8 @@ static int run_schedule(struct run *run)
     for (uint32_t i = 0; i < rounds; i++) {
         uint32_t round = (uint32_t)((uint64_t)i * all / rounds);
         size_t count = ubt_plan_round(options->schedule, options->hosts, round, run->pairs);
-        if (run_round(run, (struct ubt_round){.pairs = run->pairs, .count = count}, (double)i / rounds) < 0)
+        if (run_round(run, (struct ubt_round){.pairs = run->pairs, .count = count},
+                      (double)i / rounds) < 0)
             return -1;
     }
     return 0;
@@ -193,7 +195,8 @@ int ubt_run_rounds(const struct ubt_rounds_options *options, const struct ubt_pa
                    struct ubt_error *error)
 {
     NEED_ERROR(error);
-    size_t batch_size = sizeof(struct batch) + roundup(RESULTS_A_BATCH * tester->result_size, sizeof(uint64_t));
+    size_t batch_size =
+        sizeof(struct batch) + roundup(RESULTS_A_BATCH * tester->result_size, sizeof(uint64_t));
     size_t gathered = options->ranks && options->cluster ? options->hosts : 1;
     struct run run = {.options = options,
                       .tester = tester,

@@ -63,9 +63,10 @@ class Ping(Measuring):
             self.json("ubping", "--all", status=1)["suspects"], key=lambda s: s["loss_percent"]
         )
         self.assertIn("npu5:4", slow["ports"])
-        self.assertAlmostEqual(slow["delay_ns"], 6000, delta=300)
+        # Some of the bad pairs cross a link only one way, or only in some flows.
+        self.assertTrue(2700 < slow["delay_ns"] < 6300, slow)
         self.assertIn("npu0:1", lossy["ports"])
-        self.assertAlmostEqual(lossy["loss_percent"], 36, delta=9)
+        self.assertTrue(15 < lossy["loss_percent"] < 45, lossy)
         self.assertRegex(self.out("ubping", "--all", status=1), r"npu0 +-.*[xX]")
 
     def test_a_small_loss_near_the_start_is_not_blamed_on_the_links_behind_it(self) -> None:

@@ -31,7 +31,9 @@ class Simulated(ProgramTest):
     def test_a_pair_has_the_keys_and_the_time_of_one_ping(self) -> None:
         source = ("ubping", "-S", f"soft:{CLOS}")
         report = self.json(*source, "--all", "-c", 3)
-        self.assertEqual(ends(report), list(itertools.combinations(sorted(set(sum(ends(report), ()))), 2)))
+        self.assertEqual(
+            ends(report), list(itertools.combinations(sorted(set(sum(ends(report), ()))), 2))
+        )
         self.assertEqual((len(report["pairs"]), report["rounds"], report["suspects"]), (15, 5, []))
         one = self.json(*source, "-c", 3, "-i", 0, "host5")
         pair = report["pairs"][4]

@@ -40,7 +40,7 @@ static inline uint64_t ubt_pair_key(struct ubt_pair pair)
 struct ubt_round {
     const struct ubt_pair *pairs;
     size_t count;
-    unsigned attempt; /* 0 at first; 1, 2 and so on for a pair that is tried again alone */
+    unsigned attempt;  /* 0 at first; 1, 2 and so on for a pair that is tried again alone */
     unsigned symptoms; /* for which that pair is, as enum ubt_symptom */
 };
 
