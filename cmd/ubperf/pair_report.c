@@ -191,7 +191,7 @@ static void output_matrix_of_size(struct pair_report *report, size_t size, const
     output_matrix(&report->report.out, matrix, heading);
 }
 
-/* By the mean of the tests that a rank took part in; in a ring or an incast, as the sender. */
+/* By the mean of the tests that a rank took part in; in an incast, as the sender. */
 static void put_slowest_rank(json_object *head, const struct pair_report *report)
 {
     const struct settings *settings = report->settings;
@@ -205,7 +205,7 @@ static void put_slowest_rank(json_object *head, const struct pair_report *report
         /* As a speed, so that a test that failed counts as none. */
         double speed = settings->test.latency ? 1 / figure : figure;
         uint32_t ends[] = {row->first->hosts.from, row->first->hosts.target};
-        for (int i = 0; i < (settings->pattern == PATTERN_PAIRS ? 2 : 1); i++) {
+        for (int i = 0; i < (settings->pattern == PATTERN_INCAST ? 1 : 2); i++) {
             means[ends[i]].sum += isnan(speed) ? 0 : speed;
             means[ends[i]].count++;
         }
