@@ -6,6 +6,7 @@
 enum {
     MOST_IN_FIGURES = 10, /* hosts */
     FIGURE_WIDTH = 11,
+    NARROW_WIDTH = 9, /* enough for a time */
     MOST_CELLS = 128, /* in a row */
     LEAST_CELLS = 16,
     LEVELS = 10,
@@ -48,6 +49,9 @@ static void lay_out(struct matrix *matrix)
     int columns = terminal_columns(stdout);
     int hosts = (int)matrix->hosts;
     matrix->cell_width = MAX(matrix->name_width + 2, FIGURE_WIDTH);
+    if (columns && matrix->name_width + hosts * matrix->cell_width >= columns &&
+        matrix->unit == MATRIX_NS)
+        matrix->cell_width = MAX(matrix->name_width + 1, NARROW_WIDTH);
     matrix->has_figures = hosts <= MOST_IN_FIGURES &&
                           (!columns || matrix->name_width + hosts * matrix->cell_width < columns);
     /* A heat map's row is the host's name, the cells, and the host's number. */
@@ -119,7 +123,8 @@ static void print_figure(const struct output *out, const struct matrix *matrix, 
     if (cell->state == PAIR_UNTESTED)
         ubt_text_add(&text, row == column ? "-" : "?");
     else if (cell->state >= PAIR_LOSSY && cell->loss_percent > 0)
-        ubt_text_printf(&text, "%.*f%% lost", cell->loss_percent < 9.95, cell->loss_percent);
+        ubt_text_printf(&text, "%.*f%%%s", cell->loss_percent < 9.95, cell->loss_percent,
+                        matrix->cell_width < FIGURE_WIDTH ? "" : " lost");
     else if (cell->state == PAIR_FAILED || isnan(cell->value))
         ubt_text_add(&text, "failed");
     else {
