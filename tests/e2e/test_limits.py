@@ -123,5 +123,5 @@ class Names(ProgramTest):
             self.assertNotIn("\x1b", self.out(program, *source, *words), words)
         rows = [line for line in self.out("ubctl", *source, "list").splitlines() if "fffe-" in line]
         self.assertEqual(len({width(row.partition("fffe-")[0]) for row in rows}), 1)
-        matrix = self.out("ubping", *source, "--all").splitlines()[:6]
+        matrix = self.out("ubping", *source, "--all").splitlines()[1:7]
         self.assertEqual(len({width(row) for row in matrix}), 1)
