@@ -1,5 +1,6 @@
 #include "ubperf/side.h"
 
+#include "base/cores.h"
 #include "base/util.h"
 
 #include <glib.h>
@@ -55,6 +56,12 @@ int check_device(const struct ubt_device *device, const struct test *test, struc
     return 0;
 }
 
+/* Both ends may be on one host, and a thread that waits for a core adds to a round trip. */
+static size_t threads_for(const struct test *test)
+{
+    return test->latency ? CLAMP(usable_cores() / 2, 1, test->flows) : test->flows;
+}
+
 struct side *open_side(struct ubt_device *device, const struct test *test, bool is_client,
                        const struct ubt_address *local, const struct ubt_address *peer,
                        struct ubt_error *error)
@@ -72,7 +79,7 @@ struct side *open_side(struct ubt_device *device, const struct test *test, bool 
                                         .offload = test->offload};
     side->test = *test;
     side->device = device;
-    open_workers(&side->workers, device, test->flows - 1);
+    open_workers(&side->workers, device, threads_for(test) - 1);
     while (side->count < stream_count(test)) {
         size_t i = side->count++;
         side->streams[i] = (struct stream){plan_stream(test, i, is_client), &side->meter, device,
