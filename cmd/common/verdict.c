@@ -13,7 +13,8 @@ struct ubt_fabric *load_plan(const char *expect, const struct source_settings *s
     struct ubt_source_name name = ubt_parse_source_name(expect);
     if (name.kind == UBT_SOURCE_IN_PROCESS)
         return ubt_topology_load_columns(name.argument, settings->options.columns, error);
-    if (!ubt_is_snapshot(expect) || g_file_test(expect, G_FILE_TEST_IS_DIR))
+    g_autofree char *ns3_nodes = g_build_filename(expect, "node.csv", NULL);
+    if (!ubt_is_snapshot(expect) || g_file_test(ns3_nodes, G_FILE_TEST_EXISTS))
         return ubt_topology_load_columns(expect, settings->options.columns, error);
     struct ubt_source *snapshot = ubt_source_open(expect, &settings->options, error);
     struct ubt_fabric *plan = snapshot ? ubt_scan(snapshot, error) : NULL;
