@@ -72,7 +72,7 @@ class Records(Judging):
                 del node["uncorrectable_flags"]
             path = self.file("s.json", json.dumps(snapshot))
             self.assertEqual(self.found("critical", "-S", path), [("error-record", "leaf1")])
-        self.set("leaf1", "dev_rst=1")
+        self.set("leaf1", "dev_rst=1", "--force")
         self.health("ok", "--hold", 0)
 
     def test_a_link_that_carries_nothing_shows_both_ends(self) -> None:

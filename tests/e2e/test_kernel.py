@@ -36,7 +36,7 @@ class Kernel(ProgramTest):
         self.host.controller()
         self.host.config(1, CONTROLLER)
         self.host.put(f"{ENTITY}/port4/port_reset", "")
-        reset = ["ubctl", "port", "reset", f"{CONTROLLER}:4", "--yes"]
+        reset = ["ubctl", "port", "reset", f"{CONTROLLER}:4", "--force"]
         for number, words in (
             (errno.EINVAL, "does not allow"),
             (errno.EBUSY, "is busy and was not reset"),

@@ -132,9 +132,9 @@ class Mount(Mounting):
         self.assertEqual(self.json("ubctl", "show", "leaf0")["node"]["mtu_bytes"], 8192)
         self.call(*hw, "config", "set", "leaf0", "4.w=9", "--yes", status=1)
         self.call(*hw, "port", "reset", "leaf0:2", "--yes")
-        self.refused("does not allow", *hw, "config", "set", "host0", "dev_rst=1", "--yes")
+        self.refused("does not allow", *hw, "config", "set", "host0", "dev_rst=1", "--force")
         self.refused(
-            "does not allow", "ubctl", "-S", "hw:c", "port", "reset", "entity:1:3", "--yes"
+            "does not allow", "ubctl", "-S", "hw:c", "port", "reset", "entity:1:3", "--force"
         )
         ports = self.json("ubctl", "counters", "leaf0")["ports"]
         self.assertEqual([port["counters"]["link_downs"] for port in ports], [0, 0, 1, 0])

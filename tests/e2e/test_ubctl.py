@@ -159,7 +159,7 @@ class Shell(ProgramTest):
         terminal.press("port disable leaf0:2", "Enter")
         terminal.expect(r"Go ahead\? \[y/N\]")
         terminal.press("n", "Enter")
-        terminal.expect(r"nothing was changed\nubctl>")
+        terminal.expect(r"nothing was changed\n.*\nubctl>")
         terminal.press("C-l", "Up", "Up")
         terminal.expect("^ubctl> config get spine1:1 current_tx_width")
         terminal.press("C-c")
