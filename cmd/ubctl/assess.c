@@ -21,6 +21,10 @@ static void prepare(struct assessment *assessment, const struct cli_option *extr
              "compare with a snapshot, a plan (a cabling CSV, atlas_*.json, ubsectl's listing) or "
              "a shape such as mesh:8x8",
              .text = &assessment->monitor.expect, .file = CLI_SOURCE},
+            {"nodes", 0, "LIST",
+             "judge only these, and the links on the paths between them: a host list such as "
+             "npu[0-7,12], or a rank table",
+             .text = &assessment->monitor.nodes, .file = CLI_SOURCE},
             {"window", 'w', "SECONDS",
              "judge rates over this long (1); a recording has its own window",
              .duration = &assessment->window_ns},

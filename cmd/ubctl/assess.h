@@ -13,7 +13,7 @@ struct assessment {
     const char *config;
     GPtrArray *skipped;
     GPtrArray *strings; /* that the options point into */
-    struct cli_option options[20];
+    struct cli_option options[28];
     struct ubt_health *health;
 };
 

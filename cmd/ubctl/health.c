@@ -9,7 +9,15 @@ static size_t count_severity(const struct ubt_health *health, enum ubt_severity 
 {
     size_t count = 0;
     for (size_t i = 0; i < health->finding_count; i++)
-        count += health->findings[i]->severity == severity;
+        count += health->findings[i]->severity == severity && !health->findings[i]->is_elsewhere;
+    return count;
+}
+
+static size_t count_elsewhere(const struct ubt_health *health)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < health->finding_count; i++)
+        count += health->findings[i]->is_elsewhere;
     return count;
 }
 
@@ -70,7 +78,7 @@ static void write_status(struct output *out, enum ubt_status status, const char 
     out->simulated = false;
 }
 
-static void write_scope(struct output *out, const struct assessment *assessment)
+static void write_coverage(struct output *out, const struct assessment *assessment)
 {
     static const struct column columns[] = {{"what", "NOT CHECKED"}, {0}};
     const struct ubt_health *health = assessment->health;
@@ -111,6 +119,38 @@ static void write_scope(struct output *out, const struct assessment *assessment)
                       PLURAL(health->spares.count));
 }
 
+static void write_drain(struct output *out, const struct ubt_health *health)
+{
+    json_object *members = json_object_new_object();
+    put_texts(members, "drain",
+              &(struct ubt_texts){.items = health->drain.names, .count = health->drain.count});
+    put_text(members, "drain_hostlist", health->drain_hostlist);
+    put_count(members, "findings_elsewhere", count_elsewhere(health));
+    output_members(out, members, NULL);
+    if (health->drain.count)
+        output_remark(out, "%zu endpoint%s should take no job. Drain: %s", health->drain.count,
+                      PLURAL(health->drain.count),
+                      *health->drain_hostlist ? health->drain_hostlist : "no known machine");
+    if (count_elsewhere(health))
+        output_remark(out, "Findings elsewhere in the fabric: %zu.", count_elsewhere(health));
+}
+
+/* For scripts: the host list alone on stdout, and the reason on stderr. */
+static enum ubt_status print_drain(const struct ubt_health *health)
+{
+    if (*health->drain_hostlist)
+        puts(health->drain_hostlist);
+    if (!health->drain.count && health->why_unknown) {
+        complain("not checked: %s", health->why_unknown->text);
+        return UBT_STATUS_UNKNOWN;
+    }
+    if (!health->drain.count)
+        return UBT_STATUS_OK;
+    g_autofree char *worst = name_finding(health->findings[0]);
+    complain("%s%s", worst, health->fabric->simulated ? " (simulated)" : "");
+    return UBT_STATUS_CRITICAL;
+}
+
 static void write_health(const struct context *context, const struct assessment *assessment)
 {
     const struct ubt_health *health = assessment->health;
@@ -123,13 +163,13 @@ static void write_health(const struct context *context, const struct assessment 
                    health->fabric->simulated);
     write_status(&out, health->status, summary, figures);
     output_prose(&out, "findings", NULL, tell_finding);
-    for (size_t i = 0;
-         i < health->finding_count && (i < FINDINGS_SHOWN || out.format == OUTPUT_JSON); i++)
+    size_t count = health->finding_count - count_elsewhere(health);
+    for (size_t i = 0; i < count && (i < FINDINGS_SHOWN || out.format == OUTPUT_JSON); i++)
         output_item(&out, describe_finding(health->findings[i]));
-    if (health->finding_count > FINDINGS_SHOWN)
-        output_remark(&out, "--json has %zu more findings.",
-                      health->finding_count - FINDINGS_SHOWN);
-    write_scope(&out, assessment);
+    if (count > FINDINGS_SHOWN)
+        output_remark(&out, "--json has %zu more findings.", count - FINDINGS_SHOWN);
+    write_drain(&out, health);
+    write_coverage(&out, assessment);
     output_end(&out);
 }
 
@@ -138,13 +178,24 @@ int run_health(void *data, int argc, char **argv)
     struct context *context = data;
     struct assessment assessment;
     int status = UBT_STATUS_UNKNOWN;
+    bool only_drain = false;
+    const struct cli_option drain = {
+        "drain", 0, NULL,
+        "print only the machines that should take no job, as a host list; exit with 2 if there "
+        "are any, else with 3 if something could not be checked",
+        .flag = &only_drain};
     context->error = (struct ubt_error){0};
-    if (!parse_assessment(context, &assessment, NULL,
+    if (!parse_assessment(context, &assessment, &drain,
                           "Examples:\n  ubctl health\n  ubctl health --expect baseline.json "
                           "--state /var/lib/ubtools/state.json\n\nExit status: 0 ok, 1 warning, 2 "
                           "critical, 3 unknown or bad usage.\n",
                           argc, argv)) {
         status = context->operands.status ? status : EXIT_FINE;
+    } else if (only_drain && context->settings.json) {
+        cli_misuse("ubctl health", "--drain prints a host list, which JSON has as drain_hostlist");
+    } else if (only_drain) {
+        if (assess(context, &assessment))
+            status = (int)print_drain(assessment.health);
     } else if (assess(context, &assessment)) {
         write_health(context, &assessment);
         status = (int)assessment.health->status;
@@ -155,6 +206,10 @@ int run_health(void *data, int argc, char **argv)
             g_strconcat(context->error.message, option_for(context->error.remedy), NULL);
         write_status(&out, UBT_STATUS_UNKNOWN, why, "");
         output_table(&out, "findings", NULL, NULL);
+        json_object *unknown = json_object_new_object();
+        put(unknown, "drain", NULL);
+        put(unknown, "drain_hostlist", NULL);
+        output_members(&out, unknown, NULL);
         output_end(&out);
     }
     free_assessment(&assessment);

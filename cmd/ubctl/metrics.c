@@ -146,6 +146,8 @@ static void write_findings(struct page *page)
     family(page, "health_finding", "gauge", "A finding of ubctl health");
     for (size_t i = 0; i < page->health->finding_count; i++) {
         const struct ubt_finding *finding = page->health->findings[i];
+        if (finding->is_elsewhere)
+            continue;
         size_t places = finding->node_count ? finding->node_count : finding->port_count;
         g_autoptr(GString) where = g_string_new(NULL);
         GString *labels = g_string_new(NULL);
@@ -159,6 +161,19 @@ static void write_findings(struct page *page)
         if (!g_hash_table_contains(seen, labels->str))
             sample(page, labels->str, 1);
         g_hash_table_add(seen, g_string_free(labels, false));
+    }
+}
+
+static void write_drain(struct page *page)
+{
+    const struct ubt_hostlist *drain = &page->health->drain;
+    family(page, "health_drain_endpoints", "gauge", "Endpoints that should take no job");
+    sample(page, "", (double)drain->count);
+    family(page, "health_drain", "gauge", "An endpoint that should take no job");
+    for (size_t i = 0; i < drain->count; i++) {
+        g_autoptr(GString) labels = g_string_new(NULL);
+        add_label(labels, "node", drain->names[i]);
+        sample(page, labels->str, 1);
     }
 }
 
@@ -177,6 +192,7 @@ static void write_fabric(struct page *page)
     family(page, "health_links_judged", "gauge", "Those of them that were judged");
     sample(page, "", (double)page->health->coverage.links_judged);
     write_findings(page);
+    write_drain(page);
     page->labels = g_ptr_array_new_with_free_func(g_free);
     for (const struct ubt_port *port = NULL; (port = ubt_next_port(page->fabric, port));) {
         GString *labels = g_string_new(NULL);

@@ -169,7 +169,7 @@ static int by_stem_and_number(const void *first, const void *second)
     return COMPARE(of_a.number, of_b.number);
 }
 
-static void sort_uniquely(struct ubt_hostlist *list)
+void ubt_sort_hostlist(struct ubt_hostlist *list)
 {
     size_t kept = 0;
     if (list->count)
@@ -219,7 +219,7 @@ char *ubt_fold_hostlist(struct ubt_hostlist *list)
     FILE *file = open_memstream(&text, &size);
     if (!file)
         return NULL;
-    sort_uniquely(list);
+    ubt_sort_hostlist(list);
     for (size_t first = 0, end = 1; first < list->count; first = end++) {
         while (end < list->count && share_brackets(list->names[first], list->names[end]))
             end++;

@@ -3,6 +3,7 @@
 #define UBTOOLS_FABRIC_INDEX_H
 
 #include <ubtools/fabric.h>
+#include <ubtools/hostlist.h>
 
 #include "base/table.h"
 
@@ -57,6 +58,11 @@ struct ubt_names;
 /* Adds the nodes of a name map that is a CSV. A rank table has no GUIDs, and adds none. */
 int add_listed_nodes(const struct ubt_names *names, struct ubt_fabric *fabric,
                      struct ubt_error *error);
+
+bool has_ranks(const struct ubt_names *names);
+/* Adds the name of each rank's node, or what it would be called if the fabric lacks it. */
+int list_ranked_nodes(const struct ubt_names *names, const struct ubt_fabric *fabric,
+                      struct ubt_hostlist *list, struct ubt_error *error);
 
 /* lanes.c */
 void clear_lanes(struct ubt_port *port);

@@ -237,6 +237,36 @@ static int rank_nodes(const struct rank_table *table, struct ubt_fabric *fabric,
     return 0;
 }
 
+bool has_ranks(const struct ubt_names *names)
+{
+    return names->table.rank_count;
+}
+
+int list_ranked_nodes(const struct ubt_names *names, const struct ubt_fabric *fabric,
+                      struct ubt_hostlist *list, struct ubt_error *error)
+{
+    const struct rank_table *table = &names->table;
+    bool for_only_host = is_for_only_host(table, fabric);
+    bool *is_found = calloc(table->rank_count, sizeof *is_found);
+    int status = is_found ? 0 : ubt_fail_memory(error);
+    for (size_t i = 0; is_found && i < fabric->node_count && status == 0; i++) {
+        struct ubt_rank_entry rank;
+        if (rank_of_node(table, fabric->nodes[i], for_only_host, &rank)) {
+            is_found[place_of_device(table, &rank)] = true;
+            status = ubt_hostlist_add(list, fabric->nodes[i]->name, error);
+        }
+    }
+    for (size_t i = 0; is_found && i < table->rank_count && status == 0; i++) {
+        char name[UBT_MAX_NAME];
+        struct ubt_text text = UBT_TEXT(name);
+        ubt_text_npu(&text, &table->ranks[i]);
+        if (!is_found[place_of_device(table, &table->ranks[i])])
+            status = ubt_hostlist_add(list, name, error);
+    }
+    free(is_found);
+    return status;
+}
+
 /* A node may take the name that another gives up, so all are named before any is checked. */
 static int refuse_namesakes(const struct ubt_names *names, struct ubt_fabric *fabric,
                             struct ubt_error *error)

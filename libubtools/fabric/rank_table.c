@@ -288,3 +288,10 @@ bool rank_at_device(const struct rank_table *table, const char *server, int32_t 
         found->rank = UBT_UNKNOWN;
     return true;
 }
+
+size_t place_of_device(const struct rank_table *table, const struct ubt_rank_entry *rank)
+{
+    const struct ubt_rank_entry *entry =
+        bsearch(rank, table->ranks, table->rank_count, sizeof *rank, by_device);
+    return (size_t)(entry - table->ranks);
+}

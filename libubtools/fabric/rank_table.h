@@ -24,5 +24,7 @@ bool rank_at_address(const struct rank_table *table, const struct ubt_address *a
                      struct ubt_rank_entry *found);
 bool rank_at_device(const struct rank_table *table, const char *server, int32_t device_id,
                     struct ubt_rank_entry *found);
+/* Where in `ranks` the NPU of one of them is; the same for all ranks that share it. */
+size_t place_of_device(const struct rank_table *table, const struct ubt_rank_entry *rank);
 
 #endif

@@ -25,11 +25,15 @@ static bool heads_wanted_link(const struct ubt_port *port)
 static void cover_expected(struct judge *judge, struct ubt_coverage *coverage)
 {
     const struct ubt_fabric *expected = judge->reference;
-    coverage->nodes_expected = expected->node_count;
-    for (size_t i = 0; i < expected->node_count; i++)
-        coverage->nodes_seen += judge->present[i] && judge->present[i]->presence == UBT_OBSERVED;
+    for (size_t i = 0; i < expected->node_count; i++) {
+        const struct ubt_node *node = judge->present[i];
+        if (!is_node_in_scope(judge, node ? node : expected->nodes[i]))
+            continue;
+        coverage->nodes_expected++;
+        coverage->nodes_seen += node && node->presence == UBT_OBSERVED;
+    }
     EACH_PORT(port, expected) {
-        if (!heads_wanted_link(port))
+        if (!heads_wanted_link(port) || !is_port_in_scope(judge, port))
             continue;
         coverage->links_expected++;
         coverage->links_judged += is_judged(judge, present_port(judge, port)) ||
@@ -40,11 +44,14 @@ static void cover_expected(struct judge *judge, struct ubt_coverage *coverage)
 static void cover_found(struct judge *judge, struct ubt_coverage *coverage)
 {
     const struct ubt_fabric *fabric = judge->fabric;
-    coverage->nodes_expected = fabric->node_count;
-    for (size_t i = 0; i < fabric->node_count; i++)
+    for (size_t i = 0; i < fabric->node_count; i++) {
+        if (!is_node_in_scope(judge, fabric->nodes[i]))
+            continue;
+        coverage->nodes_expected++;
         coverage->nodes_seen += fabric->nodes[i]->presence == UBT_OBSERVED;
+    }
     EACH_PORT(port, fabric) {
-        if (!heads_wanted_link(port))
+        if (!heads_wanted_link(port) || !is_port_in_scope(judge, port))
             continue;
         coverage->links_expected++;
         coverage->links_judged += is_judged(judge, port) || is_judged(judge, ubt_far_end(port));
@@ -66,7 +73,8 @@ static void name_unjudged(struct judge *judge)
         const struct ubt_node *node = judge->fabric->nodes[i];
         size_t links = 0, unjudged = 0;
         EACH_PORT_OF(port, node) {
-            if (port->kind != UBT_PORT_PHYSICAL || port->state != UBT_PORT_UP)
+            if (port->kind != UBT_PORT_PHYSICAL || port->state != UBT_PORT_UP ||
+                !is_port_in_scope(judge, port))
                 continue;
             links++;
             if (is_judged(judge, port) ||
@@ -90,6 +98,17 @@ static void name_unjudged(struct judge *judge)
                     listed_names(&unread));
 }
 
+static void count_unknown_ports(struct judge *judge)
+{
+    size_t unknown = 0;
+    EACH_PORT(port, judge->fabric)
+        unknown += port->kind == UBT_PORT_PHYSICAL && port->state == UBT_PORT_UNKNOWN &&
+                   port->node->presence == UBT_OBSERVED && is_port_in_scope(judge, port);
+    if (unknown)
+        not_checked(judge, UBT_GAP_NO_ANSWER, "%zu port%s whose state is not known", unknown,
+                    PLURAL(unknown));
+}
+
 void measure_coverage(struct judge *judge)
 {
     struct ubt_coverage *coverage = &judge->health->coverage;
@@ -99,7 +118,10 @@ void measure_coverage(struct judge *judge)
         cover_expected(judge, coverage);
     else
         cover_unmatched(judge->input->expected, coverage);
-    check_unobserved(judge);
+    count_unknown_ports(judge);
+    /* set_aside() names those of a job. */
+    if (!judge->scope)
+        check_unobserved(judge);
     /* Where no link at all is judged, the verdict says so in one line. */
     if (judge->health->links_with_rates)
         name_unjudged(judge);

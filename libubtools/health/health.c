@@ -31,19 +31,12 @@ const struct ubt_value_name *ubt_status_names(void)
     return names;
 }
 
-static void take_stock(struct judge *judge)
+static void measure_window(struct judge *judge)
 {
-    size_t unknown = 0;
-    EACH_PORT(port, judge->fabric) {
+    EACH_PORT(port, judge->fabric)
         if (ubt_has_any(&port->before.values) && ubt_has_any(&port->latest.values))
             judge->health->window_ns =
                 MAX(judge->health->window_ns, port->latest.time_ns - port->before.time_ns);
-        unknown += port->kind == UBT_PORT_PHYSICAL && port->state == UBT_PORT_UNKNOWN &&
-                   port->node->presence == UBT_OBSERVED;
-    }
-    if (unknown)
-        not_checked(judge, UBT_GAP_NO_ANSWER, "%zu port%s whose state is not known", unknown,
-                    PLURAL(unknown));
 }
 
 /* A flow's addresses say little to somebody who has given a rank table. */
@@ -126,6 +119,8 @@ static int by_severity(const void *first, const void *second)
 {
     const struct ubt_finding *a = *(struct ubt_finding *const *)first;
     const struct ubt_finding *b = *(struct ubt_finding *const *)second;
+    if (a->is_elsewhere != b->is_elsewhere)
+        return COMPARE(a->is_elsewhere, b->is_elsewhere);
     if (a->severity != b->severity)
         return COMPARE(b->severity, a->severity);
     return a->check != b->check ? COMPARE(a->check, b->check) : COMPARE(a->order, b->order);
@@ -182,7 +177,9 @@ static void drop_skipped(struct judge *judge)
 
 static enum ubt_status status_of(const struct ubt_health *health)
 {
-    enum ubt_severity worst = health->finding_count ? health->findings[0]->severity : UBT_INFO;
+    enum ubt_severity worst = UBT_INFO;
+    if (health->finding_count && !health->findings[0]->is_elsewhere)
+        worst = health->findings[0]->severity;
     if (worst == UBT_CRITICAL)
         return UBT_STATUS_CRITICAL;
     if (worst == UBT_WARNING)
@@ -193,12 +190,14 @@ static enum ubt_status status_of(const struct ubt_health *health)
 static void conclude(struct judge *judge, bool saw_traffic)
 {
     struct ubt_health *health = judge->health;
-    bool blind = !health->links_with_rates && !saw_traffic;
+    /* For a job, set_aside() says so of its own links. */
+    bool blind = !health->links_with_rates && !saw_traffic && !judge->scope;
     size_t blindness = health->unchecked_count;
     if (blind)
         not_checked(judge, UBT_GAP_UNSUPPORTED, "the quality of any link");
     for (size_t i = 0; i < judge->fabric->gap_count; i++)
         not_checked(judge, judge->fabric->gaps[i].kind, "%s", judge->fabric->gaps[i].text);
+    set_aside(judge);
     drop_skipped(judge);
     if (judge->failed)
         return;
@@ -219,12 +218,12 @@ struct ubt_health *judge_fabric(const struct judge_input *input, struct ubt_erro
 {
     /* Causes come before their consequences. */
     static void (*const steps[])(struct judge *) = {
-        match_nodes,      take_stock,          check_identities,    check_flaps,
+        match_nodes,      measure_window,      check_identities,    check_flaps,
         check_cabling,    check_planned_links, check_missing_nodes, check_remembered_nodes,
         check_down_links, name_dead_nodes,     check_routes,        check_error_records,
         check_quality,    check_optics,        check_limits,        check_past_errors,
         check_counters,   check_spares,        note_outages,        note_planned_ends,
-        measure_coverage,
+        find_scope,       measure_coverage,    list_drain,
     };
     struct judge judge = {.input = input,
                           .fabric = input->fabric,
@@ -247,6 +246,8 @@ struct ubt_health *judge_fabric(const struct judge_input *input, struct ubt_erro
     if (health->finding_count)
         verdict->reference = share_fabric(judge.reference);
     verdict->absent = judge.absent;
+    free_scope(judge.scope);
+    free_wiring(judge.wiring);
     free(judge.of_node);
     free(judge.present);
     free(judge.planned);
@@ -279,6 +280,8 @@ void ubt_health_free(struct ubt_health *health)
     for (size_t i = 0; i < health->unchecked_count; i++)
         free(health->unchecked[i].text);
     free_texts(&health->spares);
+    ubt_hostlist_free(&health->drain);
+    free(health->drain_hostlist);
     free(health->findings);
     free(health->unchecked);
     free(health->of_port);

@@ -22,6 +22,7 @@ struct judge_input {
     /* In place of that, a plan that was laid over the NPUs of a folder's hosts. */
     const struct ubt_fabric *plan_of_boards;
     struct ubt_source *baseline; /* of an expected snapshot, for its route tables */
+    const struct job *job;       /* to which the verdict is limited */
     struct ubt_limits limits;
     const struct ubt_probed_link *suspects;
     size_t suspect_count;
@@ -50,6 +51,9 @@ struct judge {
 
     struct ubt_finding *twins; /* of devices that appear as one node, so the topology is unsure */
     bool flapping;             /* within the window, so that routes change as they are read */
+
+    struct wiring *wiring; /* once wiring_of() has made it */
+    struct scope *scope;   /* from find_scope() on, if there is a job */
 };
 
 #define PRINTF_AT(index) __attribute__((format(printf, index, (index) + 1)))
@@ -132,6 +136,26 @@ void check_past_errors(struct judge *judge);
 void note_outages(struct judge *judge);
 void measure_coverage(struct judge *judge);
 void check_unobserved(struct judge *judge);
+
+/* job.c */
+/* From a host list, or the path of a rank table. */
+struct job *load_job(const char *nodes, struct ubt_error *error);
+void free_job(struct job *job);
+
+/* scope.c */
+/* It follows the checks, whose findings tell what is lost. */
+void find_scope(struct judge *judge);
+/* Each may be ours or the reference's. Without a job, all are. */
+bool is_node_in_scope(const struct judge *judge, const struct ubt_node *node);
+bool is_port_in_scope(const struct judge *judge, const struct ubt_port *port);
+/* Marks the findings that are elsewhere, and drops such gaps. The source's gaps must be the last.
+ */
+void set_aside(struct judge *judge);
+void free_scope(struct scope *scope);
+
+/* drain.c, wiring.c */
+void list_drain(struct judge *judge);
+void free_wiring(struct wiring *wiring);
 
 /* numbering.c */
 /* Sets the port offsets. Nodes must have been matched. */

@@ -18,6 +18,7 @@ struct ubt_monitor {
     struct ubt_monitor_options options; /* without its texts */
     struct ubt_fabric *expected;
     bool expects_folder;
+    struct job *job;                     /* to which verdicts are limited, or NULL */
     struct ubt_source *baseline;         /* that `expected` is from; NULL for a plan */
     struct state last_run;               /* its open findings are renewed at each look */
     struct ubt_fabric *earlier, *latest; /* from the last two looks */
@@ -65,6 +66,13 @@ struct ubt_monitor *ubt_monitor_new(struct ubt_source *source,
         .details = options->details, .probes = options->probes, .limits = options->limits};
     if (options->limits.skipped >> UBT_CHECK_OPTICS & 1)
         monitor->options.details &= ~(unsigned)UBT_LANE_DETAILS;
+    if (options->nodes) {
+        monitor->job = load_job(options->nodes, error);
+        if (!monitor->job) {
+            ubt_monitor_free(monitor);
+            return NULL;
+        }
+    }
     if (options->expect) {
         monitor->expected = load_expected(monitor, options, error);
         monitor->expects_folder = is_folder(options->expect);
@@ -83,6 +91,7 @@ void ubt_monitor_free(struct ubt_monitor *monitor)
         return;
     ubt_fabric_free(monitor->expected);
     ubt_source_close(monitor->baseline);
+    free_job(monitor->job);
     ubt_fabric_free(monitor->last_run.fabric);
     ubt_fabric_free(monitor->earlier);
     ubt_fabric_free(monitor->latest);
@@ -229,6 +238,7 @@ static struct ubt_health *judge_latest(struct ubt_monitor *monitor, struct ubt_e
         .expected = expected_by_name(monitor),
         .plan_of_boards = plan_of_boards(monitor),
         .baseline = expected_by_name(monitor) ? monitor->baseline : NULL,
+        .job = monitor->job,
         .limits = monitor->options.limits,
         .suspects = sweep.suspects,
         .suspect_count = sweep.suspect_count,

@@ -6,7 +6,7 @@ enum { LEAST_LINK_ENDS = 4 };
 
 bool is_switch_by_either(const struct judge *judge, const struct ubt_node *node)
 {
-    const struct ubt_node *planned = judge->planned[node->index];
+    const struct ubt_node *planned = judge->reference ? judge->planned[node->index] : NULL;
     return ubt_is_switch(node) || (planned && ubt_is_switch(planned));
 }
 

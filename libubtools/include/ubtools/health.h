@@ -2,7 +2,7 @@
 #ifndef UBTOOLS_HEALTH_H
 #define UBTOOLS_HEALTH_H
 
-#include <ubtools/fabric.h>
+#include <ubtools/hostlist.h>
 
 UBT_BEGIN_DECLS
 
@@ -28,7 +28,8 @@ struct ubt_finding {
     struct ubt_texts consequences;
     struct ubt_texts spare_paths; /* that would replace a failed NPU's links */
     int64_t first_seen_ns, last_seen_ns;
-    size_t order; /* in which the checks found it */
+    bool is_elsewhere; /* than the nodes that were asked for, so it leaves the status */
+    size_t order;      /* in which the checks found it */
 };
 
 /* How much of what was expected a verdict rests on. With nothing expected, what was found is. */
@@ -41,7 +42,7 @@ struct ubt_coverage {
 struct ubt_health {
     enum ubt_status status;
     const struct ubt_fabric *fabric; /* as it was judged */
-    struct ubt_finding **findings;   /* worst first */
+    struct ubt_finding **findings;   /* worst first, and those elsewhere last */
     size_t finding_count;
     struct ubt_gap *unchecked;
     size_t unchecked_count;
@@ -49,6 +50,9 @@ struct ubt_health {
     struct ubt_finding **of_port;      /* the worst for each of the fabric's ports, or NULL */
     struct ubt_rates *rates;           /* of each of them, by ubt_port_index() */
     struct ubt_texts spares;           /* that are there */
+
+    struct ubt_hostlist drain; /* the endpoints that should take no job */
+    char *drain_hostlist;      /* their machines, as far as known, for scontrol; may be empty */
 
     struct ubt_coverage coverage;
     size_t links, links_with_rates; /* those that are up, and those of them with error rates */

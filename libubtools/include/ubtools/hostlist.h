@@ -23,8 +23,10 @@ struct ubt_hostlist {
 int ubt_expand_hostlist(const char *text, struct ubt_hostlist *list, struct ubt_error *error);
 /* Adds a copy of one name as it is. */
 int ubt_hostlist_add(struct ubt_hostlist *list, const char *name, struct ubt_error *error);
+/* Puts npu2 before npu10, and leaves each name once. */
+void ubt_sort_hostlist(struct ubt_hostlist *list);
 /*
- * Sorts the list and writes it as Slurm would, each name once. Only numbers that end a name are
+ * Sorts the list and writes it as Slurm would. Only numbers that end a name are
  * folded, since Slurm 22 takes no text after a bracket. The caller frees it; NULL without memory.
  */
 char *ubt_fold_hostlist(struct ubt_hostlist *list);

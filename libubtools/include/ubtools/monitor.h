@@ -28,8 +28,10 @@ struct ubt_monitor_options {
     const char *expect; /* a snapshot, a folder of them, a plan or a shape; or NULL */
     struct ubt_source_options expect_options; /* for reading such a snapshot or plan */
     const char *state; /* a file from ubt_monitor_write_state(), which need not be there; or NULL */
-    unsigned details;  /* of enum ubt_detail: what is read, and so what is judged */
-    bool probes;       /* send probes over every link too, which finds delay */
+    /* A host list, or the path of a rank table: only these and their paths count. Or NULL. */
+    const char *nodes;
+    unsigned details; /* of enum ubt_detail: what is read, and so what is judged */
+    bool probes;      /* send probes over every link too, which finds delay */
     struct ubt_limits limits;
 };
 
