@@ -121,9 +121,11 @@ $(PROGRAMS): $(BUILD)/bin/%: $$(call objects_of,cmd/%/*.c) $(COMMON) $(LIBRARY) 
 	@mkdir -p $(@D)
 	$(Q)$(LINK) $(filter %.o %.a,$^) $(USE_LIBRARY) $(PART_LIBS) $(PROGRAM_LIBS) -o $@
 
-# The report's script and style become C strings: report.js is report_js.
-EMBEDDED := $(BUILD)/obj/cmd/ubdump/report.js.o $(BUILD)/obj/cmd/ubdump/report.css.o
-$(BUILD)/bin/ubdump: $(EMBEDDED)
+# The reports' scripts and styles become C strings: report.js is report_js.
+EMBEDDED := $(patsubst %,$(BUILD)/obj/%.o,$(wildcard cmd/*/*.js cmd/*/*.css))
+$(COMMON): $(filter $(BUILD)/obj/cmd/common/%,$(EMBEDDED))
+$(BUILD)/bin/ubctl: $(filter $(BUILD)/obj/cmd/ubctl/%,$(EMBEDDED))
+$(BUILD)/bin/ubdump: $(filter $(BUILD)/obj/cmd/ubdump/%,$(EMBEDDED))
 $(EMBEDDED): $(BUILD)/obj/%.o: % mk/build.mk
 	$(call say,CC)
 	@mkdir -p $(@D)

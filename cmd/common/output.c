@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-enum { SEVERITY_WIDTH = 10 };
+enum { SEVERITY_WIDTH = 10, LONG_CELL = 20 };
 
 struct cell {
     char *text;
@@ -65,6 +65,23 @@ struct layout {
     bool shown, to_right;
 };
 
+/* For the style sheet: a number stands to the right, a verdict has a colour, and prose may wrap. */
+static const char *class_of_cell(const struct layout *layout, const char *text)
+{
+    if (layout->to_right)
+        return "number";
+    switch (tint_of_word(text)) {
+    case TINT_GOOD:
+        return "good";
+    case TINT_WARNING:
+        return "doubtful";
+    case TINT_BAD:
+        return "bad";
+    default:
+        return display_width(text) > LONG_CELL ? "long" : NULL;
+    }
+}
+
 static void print_row(struct output *out, const struct layout *layout, size_t columns,
                       struct cell *const *row)
 {
@@ -77,7 +94,7 @@ static void print_row(struct output *out, const struct layout *layout, size_t co
         if (!layout[i].shown)
             continue;
         if (out->format == OUTPUT_HTML) {
-            print_html(out, row ? "td" : "th", layout[i].to_right ? "number" : NULL, text);
+            print_html(out, row ? "td" : "th", class_of_cell(&layout[i], text), text);
             continue;
         }
         if (!*text) { /* so that no line ends in spaces */
@@ -105,8 +122,9 @@ static void print_table(struct output *out)
         column->to_right |= cells[i]->is_number;
     }
     begin_section(out, out->title);
-    fputs(out->format == OUTPUT_HTML ? "<div class=wide><table>\n" : "", out->file);
+    fputs(out->format == OUTPUT_HTML ? "<div class=wide><table><thead>\n" : "", out->file);
     print_row(out, layout, columns, NULL);
+    fputs(out->format == OUTPUT_HTML ? "<tbody>\n" : "", out->file);
     for (size_t row = 0; row < out->items; row++)
         print_row(out, layout, columns, cells + row * columns);
     fputs(out->format == OUTPUT_HTML ? "</table></div>\n" : "", out->file);
@@ -232,6 +250,13 @@ static void print_quoted(FILE *file, const char *text)
     fputc('"', file);
 }
 
+/* A spreadsheet would run such a text, and some strip the blanks before it. */
+static bool starts_like_formula(const char *text)
+{
+    text += strspn(text, " \t\r\n");
+    return *text && strchr("=+-@", *text);
+}
+
 static void print_csv_row(struct output *out, json_object *item)
 {
     for (const struct column *column = out->columns; column->key; column++) {
@@ -241,10 +266,9 @@ static void print_csv_row(struct output *out, json_object *item)
         /* A file keeps a name as it is, so that it can be read again. */
         g_autofree char *safe = isatty(fileno(out->file)) ? printable(text) : NULL;
         text = safe ? safe : text;
-        /* A spreadsheet would run a name that starts like a formula. */
         bool is_text = json_object_is_type(value, json_type_string);
         g_autofree char *field =
-            g_strconcat(is_text && *text && strchr("=+-@", *text) ? "'" : "", text, NULL);
+            g_strconcat(is_text && starts_like_formula(text) ? "'" : "", text, NULL);
         if (is_text && strpbrk(field, ",;\"\t\r\n"))
             print_quoted(out->file, field);
         else

@@ -114,9 +114,22 @@ enum tint tint_of_word(const char *word)
     static const struct {
         const char *word;
         enum tint tint;
-    } words[] = {{"critical", TINT_BAD},     {"warning", TINT_WARNING}, {"unknown", TINT_WARNING},
-                 {"degraded", TINT_WARNING}, {"ok", TINT_GOOD},         {"up", TINT_GOOD},
-                 {"down", TINT_DIM}};
+    } words[] = {{"critical", TINT_BAD},
+                 {"warning", TINT_WARNING},
+                 {"unknown", TINT_WARNING},
+                 {"degraded", TINT_WARNING},
+                 {"ok", TINT_GOOD},
+                 {"up", TINT_GOOD},
+                 {"down", TINT_DIM},
+                 {"passed", TINT_GOOD},
+                 {"failed", TINT_BAD},
+                 {"missing", TINT_BAD},
+                 {"unplanned", TINT_WARNING},
+                 {"suspect", TINT_WARNING},
+                 {"acknowledged", TINT_WARNING},
+                 {"not-judged", TINT_WARNING},
+                 {"unproven", TINT_WARNING},
+                 {"one-way", TINT_WARNING}};
     for (size_t i = 0; word && i < COUNT_OF(words); i++)
         if (strcmp(word, words[i].word) == 0)
             return words[i].tint;

@@ -13,7 +13,7 @@ static void prepare(struct assessment *assessment, const struct cli_option *extr
     GPtrArray *skipped = g_ptr_array_new();
     *assessment = (struct assessment){
         .monitor = ubt_usual_monitor_options(),
-        .window_ns = NS_PER_S,
+        .window_ns = UBT_UNKNOWN,
         .skipped = skipped,
         .strings = g_ptr_array_new_with_free_func(g_free),
         .options = {
@@ -34,7 +34,8 @@ static void prepare(struct assessment *assessment, const struct cli_option *extr
             {"deep", 0, NULL, "probe every link too, which finds delay; it sends packets",
              .flag = &assessment->monitor.probes},
             {"skip", 0, "CHECK,...", "leave these checks out", .texts = skipped},
-            {"ber-pre-fec", 0, "X", "the highest bit error rate before FEC (5e-5)",
+            {"ber-pre-fec", 0, "X",
+             "the highest bit error rate before FEC (5e-5; 5e-6 at acceptance)",
              .real = &limits->ber_before_fec},
             {"ber-post-fec", 0, "X", "the highest after FEC (1e-12)",
              .real = &limits->ber_after_fec},
@@ -56,8 +57,9 @@ static void prepare(struct assessment *assessment, const struct cli_option *extr
     struct cli_option *end = assessment->options;
     while (end->name)
         end++;
-    if (extra)
-        *end = *extra;
+    while (extra->name)
+        *end++ = *extra++;
+    limits->ber_before_fec = NAN; /* its default depends on the other options */
 }
 
 static bool take_setting(struct assessment *assessment, char *line, const char *place)
@@ -150,8 +152,20 @@ static bool save_state(struct context *context, struct ubt_monitor *monitor, con
     return draft_save(&draft, NULL);
 }
 
+static struct ubt_health *take_verdict(struct context *context, const struct assessment *assessment,
+                                       struct ubt_monitor *monitor)
+{
+    int64_t window_ns = assessment->window_ns;
+    if (assessment->acceptance)
+        return watch_for_acceptance(context, assessment->acceptance, monitor, window_ns);
+    return ubt_monitor_assess(monitor, window_ns < 0 ? NS_PER_S : window_ns, &context->error);
+}
+
 bool assess(struct context *context, struct assessment *assessment)
 {
+    if (isnan(assessment->monitor.limits.ber_before_fec))
+        assessment->monitor.limits.ber_before_fec =
+            ubt_usual_monitor_options().limits.ber_before_fec;
     if (!open_source(context))
         return false;
     const char *state = assessment->monitor.state;
@@ -166,7 +180,7 @@ bool assess(struct context *context, struct assessment *assessment)
     if (monitor && ubt_monitor_notice(monitor))
         complain("%s", ubt_monitor_notice(monitor));
     if (monitor)
-        assessment->health = ubt_monitor_assess(monitor, assessment->window_ns, &context->error);
+        assessment->health = take_verdict(context, assessment, monitor);
     bool assessed = assessment->health;
     if (!assessed)
         fail_with(&context->error);
@@ -182,7 +196,8 @@ bool assess(struct context *context, struct assessment *assessment)
 
 void free_assessment(struct assessment *assessment)
 {
-    ubt_health_free(assessment->health);
+    if (!assessment->acceptance)
+        ubt_health_free(assessment->health);
     g_ptr_array_unref(assessment->skipped);
     g_ptr_array_unref(assessment->strings);
 }

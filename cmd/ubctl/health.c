@@ -107,7 +107,7 @@ static void write_coverage(struct output *out, const struct assessment *assessme
     put_real(scope, "ber_after_fec_bound", health->ber_bound);
     put_texts(scope, "spares", &health->spares);
     output_members(out, scope, NULL);
-    if (health->ber_bound > assessment->monitor.limits.ber_after_fec)
+    if (!assessment->acceptance && health->ber_bound > assessment->monitor.limits.ber_after_fec)
         output_remark(out,
                       "Links without errors after FEC are shown to be below %.1e; proving %g takes "
                       "a --window of %.0f s.",
@@ -151,17 +151,42 @@ static enum ubt_status print_drain(const struct ubt_health *health)
     return UBT_STATUS_CRITICAL;
 }
 
+static enum ubt_status status_of(const struct assessment *assessment)
+{
+    return assessment->acceptance ? assessment->acceptance->result->status
+                                  : assessment->health->status;
+}
+
+/* Takes over the summary. */
+static char *lead_with_verdict(const struct ubt_acceptance *acceptance, char *summary)
+{
+    g_autofree char *rest = summary;
+    return g_strdup_printf("acceptance %s; %s",
+                           ubt_name_of(ubt_acceptance_verdict_names(), acceptance->verdict), rest);
+}
+
+static bool assess_health(struct context *context, struct assessment *assessment,
+                          struct acceptance_run *acceptance)
+{
+    assessment->acceptance = acceptance->is_wanted ? acceptance : NULL;
+    return prepare_acceptance(context, acceptance, &assessment->monitor) &&
+           assess(context, assessment);
+}
+
 static void write_health(const struct context *context, const struct assessment *assessment)
 {
     const struct ubt_health *health = assessment->health;
+    const struct acceptance_run *acceptance = assessment->acceptance;
     g_autofree char *summary = summarise(health);
+    if (acceptance)
+        summary = lead_with_verdict(acceptance->result, summary);
     g_autofree char *figures = g_strdup_printf(" | critical=%zu warning=%zu links=%zu",
                                                count_severity(health, UBT_CRITICAL),
                                                count_severity(health, UBT_WARNING), health->links);
     struct output out;
     begin_document(&out, context->settings.json ? OUTPUT_JSON : OUTPUT_TEXT,
                    health->fabric->simulated);
-    write_status(&out, health->status, summary, figures);
+    write_status(&out, status_of(assessment), summary, figures);
     output_prose(&out, "findings", NULL, tell_finding);
     size_t count = health->finding_count - count_elsewhere(health);
     for (size_t i = 0; i < count && (i < FINDINGS_SHOWN || out.format == OUTPUT_JSON); i++)
@@ -170,6 +195,8 @@ static void write_health(const struct context *context, const struct assessment 
         output_remark(&out, "--json has %zu more findings.", count - FINDINGS_SHOWN);
     write_drain(&out, health);
     write_coverage(&out, assessment);
+    if (acceptance)
+        output_acceptance(&out, acceptance);
     output_end(&out);
 }
 
@@ -177,28 +204,47 @@ int run_health(void *data, int argc, char **argv)
 {
     struct context *context = data;
     struct assessment assessment;
-    int status = UBT_STATUS_UNKNOWN;
+    struct acceptance_run acceptance;
+    init_acceptance(&acceptance);
     bool only_drain = false;
-    const struct cli_option drain = {
-        "drain", 0, NULL,
-        "print only the machines that should take no job, as a host list; exit with 2 if there "
-        "are any, else with 3 if something could not be checked",
-        .flag = &only_drain};
+    const struct cli_option options[] = {
+        {"drain", 0, NULL,
+         "print only the machines that should take no job, as a host list; exit with 2 if there "
+         "are any, else with 3 if something could not be checked",
+         .flag = &only_drain},
+        {"acceptance", 0, NULL,
+         "hold every link of --expect to the limits for a new fabric, and watch for as long as the "
+         "proof takes",
+         .flag = &acceptance.is_wanted},
+        {"output", 'o', "FILE", "write the acceptance report, as FILE.html or FILE.csv",
+         .text = &acceptance.output, .file = CLI_OUTPUT},
+        {"cluster-test", 0, "FILE",
+         "take the JSON of ubping --all or ubperf --pattern into the acceptance; may be repeated",
+         .texts = acceptance.test_paths, .file = CLI_INPUT},
+        {0}};
+    int status = UBT_STATUS_UNKNOWN;
     context->error = (struct ubt_error){0};
-    if (!parse_assessment(context, &assessment, &drain,
+    if (!parse_assessment(context, &assessment, options,
                           "Examples:\n  ubctl health\n  ubctl health --expect baseline.json "
-                          "--state /var/lib/ubtools/state.json\n\nExit status: 0 ok, 1 warning, 2 "
+                          "--state /var/lib/ubtools/state.json\n  ubctl health --acceptance "
+                          "--expect cabling.csv -o report.html\n\nExit status: 0 ok, 1 warning, 2 "
                           "critical, 3 unknown or bad usage.\n",
                           argc, argv)) {
         status = context->operands.status ? status : EXIT_FINE;
     } else if (only_drain && context->settings.json) {
         cli_misuse("ubctl health", "--drain prints a host list, which JSON has as drain_hostlist");
+    } else if (only_drain && (acceptance.is_wanted || acceptance.output)) {
+        cli_misuse("ubctl health",
+                   "--drain prints only a host list, and makes no acceptance report");
     } else if (only_drain) {
         if (assess(context, &assessment))
             status = (int)print_drain(assessment.health);
-    } else if (assess(context, &assessment)) {
+    } else if (assess_health(context, &assessment, &acceptance)) {
+        bool is_saved = save_acceptance(&acceptance);
+        if (!is_saved && acceptance.result->status == UBT_STATUS_OK)
+            acceptance.result->status = UBT_STATUS_UNKNOWN;
         write_health(context, &assessment);
-        status = (int)assessment.health->status;
+        status = (int)status_of(&assessment);
     } else {
         struct output out;
         output_begin(&out, stdout, context->settings.json ? OUTPUT_JSON : OUTPUT_TEXT);
@@ -213,5 +259,6 @@ int run_health(void *data, int argc, char **argv)
         output_end(&out);
     }
     free_assessment(&assessment);
+    free_acceptance(&acceptance);
     return status;
 }

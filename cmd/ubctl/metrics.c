@@ -214,12 +214,12 @@ int run_metrics(void *data, int argc, char **argv)
     struct context *context = data;
     struct assessment assessment;
     const char *path = NULL;
-    const struct cli_option output = {
-        "output",      'o',
-        "FILE",        "write to this file, which is replaced in one step",
-        .text = &path, .file = CLI_OUTPUT};
+    const struct cli_option options[] = {{"output", 'o', "FILE",
+                                          "write to this file, which is replaced in one step",
+                                          .text = &path, .file = CLI_OUTPUT},
+                                         {0}};
     bool parsed = parse_assessment(
-        context, &assessment, &output,
+        context, &assessment, options,
         "Example:\n  ubctl metrics -o /var/lib/prometheus/node-exporter/ub.prom\n\nExit status: 0 "
         "written, whatever the fabric's health; 2 could not do it, or lacked permission for a "
         "part.\n",

@@ -50,10 +50,16 @@ static size_t role_length(const char *name)
     return length;
 }
 
-/* "npu0 .. npu7 (8)", a line for each role. */
-static void append_members(GString *label, const GPtrArray *nodes)
+static void append_name(GString *label, const struct ubt_node *node)
 {
-    for (unsigned first = 0, end, roles = 0; nodes && first < nodes->len; first = end, roles++) {
+    g_autofree char *safe = printable(node->name);
+    g_string_append(label, safe);
+}
+
+char *name_members(const GPtrArray *nodes)
+{
+    GString *label = g_string_new(NULL);
+    for (unsigned first = 0, end, roles = 0; first < nodes->len; first = end, roles++) {
         const struct ubt_node *node = nodes->pdata[first];
         size_t length = node->named ? role_length(node->name) : 0;
         for (end = first + 1; end < nodes->len; end++) {
@@ -62,14 +68,28 @@ static void append_members(GString *label, const GPtrArray *nodes)
                                         strncmp(next->name, node->name, length) != 0))
                 break;
         }
-        g_string_append(label, first ? "\\n" : "");
-        append_escaped(label, node->name);
+        g_string_append(label, first ? "\n" : "");
+        append_name(label, node);
         if (end - first > 1) {
-            g_string_append(label, node->named ? (end - first == 2 ? ", " : " .. ") : "\\n.. ");
-            append_escaped(label, ((const struct ubt_node *)nodes->pdata[end - 1])->name);
+            if (node->named)
+                g_string_append(label, end - first == 2 ? ", " : " .. ");
+            else
+                g_string_append(label, "\n.. ");
+            append_name(label, nodes->pdata[end - 1]);
         }
         if (end - first > 2)
             g_string_append_printf(label, " (%u)", end - first);
+    }
+    return g_string_free(label, false);
+}
+
+static void append_members(GString *label, const GPtrArray *nodes)
+{
+    g_autofree char *members = name_members(nodes);
+    g_auto(GStrv) lines = g_strsplit(members, "\n", -1);
+    for (char **line = lines; *line; line++) {
+        g_string_append(label, line == lines ? "" : "\\n");
+        append_escaped(label, *line);
     }
 }
 

@@ -14,6 +14,9 @@ struct grouping {
 /* As fine as stays readable: nodes, then boards or leaves, then racks. */
 struct grouping group_nodes(const struct ubt_fabric *fabric, bool every_node);
 
+/* "npu0 .. npu7 (8)": a printable line for each role among sorted nodes. Free it. */
+char *name_members(const GPtrArray *nodes);
+
 void write_dot(FILE *file, const struct ubt_fabric *fabric, bool every_node);
 /* Through Graphviz. Complains if it fails. */
 bool write_svg(FILE *file, const struct ubt_fabric *fabric, bool every_node);

@@ -5,37 +5,10 @@
 
 #include "base/util.h"
 #include "common/files.h"
+#include "common/page.h"
 #include "ubdump/stats.h"
 
-enum { PLOTTED_FLOWS = 32, DRAWN_SEGMENTS = 24, SHA256_SIZE = 32 };
-
-/* The browser then runs our script alone, and fetches nothing, whatever a capture holds. */
-static void write_policy(FILE *file)
-{
-    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
-    uint8_t digest[SHA256_SIZE];
-    size_t size = sizeof digest;
-    g_checksum_update(checksum, (const uint8_t *)report_js, -1);
-    g_checksum_get_digest(checksum, digest, &size);
-    g_autofree char *hash = g_base64_encode(digest, size);
-    fprintf(file,
-            "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; "
-            "style-src 'unsafe-inline'; script-src 'sha256-%s'\">\n",
-            hash);
-}
-
-static void write_head(FILE *file, const char *input)
-{
-    g_autofree char *base = g_path_get_basename(input);
-    g_autofree char *safe = printable(base);
-    g_autofree char *title = g_markup_escape_text(safe, -1);
-    fputs("<!DOCTYPE html>\n<html lang=en><meta charset=utf-8>\n", file);
-    write_policy(file);
-    fprintf(file,
-            "<meta name=viewport content='width=device-width'><title>%s</title>\n"
-            "<style>%s</style>\n<h1>UB traffic in %s</h1>\n",
-            title, report_css, title);
-}
+enum { PLOTTED_FLOWS = 32, DRAWN_SEGMENTS = 24 };
 
 static json_object *describe_flow(const struct ubt_flow *flow)
 {
@@ -125,7 +98,11 @@ bool report_save(struct plots *plots, const struct ubt_analysis *analysis,
     struct draft draft;
     struct output out;
     FILE *file = draft_begin(&draft);
-    write_head(file, input);
+    g_autofree char *name = g_path_get_basename(input);
+    g_autofree char *heading = g_strconcat("UB traffic in ", name, NULL);
+    struct page page = {
+        .title = name, .heading = heading, .style = report_css, .script = report_js};
+    page_begin(file, &page);
     output_begin(&out, file, OUTPUT_HTML);
     write_overview(&out, analysis, all_frames);
     write_findings(&out, analysis, ranks);
@@ -133,6 +110,6 @@ bool report_save(struct plots *plots, const struct ubt_analysis *analysis,
     write_tables(&out, analysis, ranks);
     output_end(&out);
     write_data(file, plots, analysis);
-    fprintf(file, "<script>%s</script></html>\n", report_js);
+    page_end(file, &page);
     return draft_save(&draft, path);
 }

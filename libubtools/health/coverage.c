@@ -14,8 +14,7 @@ static bool is_wanted_up(const struct ubt_port *port)
            (ubt_is_dark(port) && ubt_number(&port->values, UBT_PLANNED_UP) > 0);
 }
 
-/* True for just one end of each link that is or should be up, and for a port with no known end. */
-static bool heads_wanted_link(const struct ubt_port *port)
+bool heads_wanted_link(const struct ubt_port *port)
 {
     const struct ubt_port *far = ubt_far_end(port);
     return port->kind == UBT_PORT_PHYSICAL && is_wanted_up(port) &&

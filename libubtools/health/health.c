@@ -10,6 +10,7 @@ enum { CAPTURE_FINDINGS = 1000 };
 struct verdict {
     struct ubt_health health;
     struct ubt_fabric *fabric, *reference, *absent;
+    struct judge matching;
 };
 
 const struct ubt_value_name *ubt_check_names(void)
@@ -97,7 +98,7 @@ static bool check_traffic(struct judge *judge)
            (ubt_analysis_totals(analysis)->counts.rtp_data || ubt_analysis_link(analysis));
 }
 
-static void free_texts(struct ubt_texts *texts)
+void free_texts(struct ubt_texts *texts)
 {
     for (size_t i = 0; i < texts->count; i++)
         free(texts->items[i]);
@@ -243,18 +244,28 @@ struct ubt_health *judge_fabric(const struct judge_input *input, struct ubt_erro
     bool saw_traffic = check_traffic(&judge);
     if (!judge.failed)
         conclude(&judge, saw_traffic);
-    if (health->finding_count)
+    if (health->finding_count || input->expected)
         verdict->reference = share_fabric(judge.reference);
     verdict->absent = judge.absent;
     free_scope(judge.scope);
     free_wiring(judge.wiring);
     free(judge.of_node);
-    free(judge.present);
-    free(judge.planned);
+    verdict->matching =
+        (struct judge){.fabric = judge.fabric,
+                       .reference = input->expected ? judge.reference : NULL,
+                       .present = judge.present,
+                       .planned = judge.planned,
+                       .unmatchable = judge.unmatchable,
+                       .port_offsets = {judge.port_offsets[0], judge.port_offsets[1]}};
     if (!judge.failed)
         return health;
     ubt_health_free(health);
     return NULL;
+}
+
+const struct judge *matching_of(const struct ubt_health *health)
+{
+    return &((const struct verdict *)health)->matching;
 }
 
 enum ubt_status ubt_port_status(const struct ubt_health *health, const struct ubt_port *port)
@@ -287,6 +298,8 @@ void ubt_health_free(struct ubt_health *health)
     free(health->of_port);
     free(health->rates);
     struct verdict *verdict = (struct verdict *)health;
+    free(verdict->matching.present);
+    free(verdict->matching.planned);
     ubt_fabric_free(verdict->fabric);
     ubt_fabric_free(verdict->reference);
     ubt_fabric_free(verdict->absent);

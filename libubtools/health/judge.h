@@ -188,6 +188,13 @@ void check_speed(struct judge *judge, const struct ubt_port *port);
 
 /* health.c */
 void free_finding(struct ubt_finding *finding);
+void free_texts(struct ubt_texts *texts);
+/* What is left of a verdict's judge: which nodes are which of the expected, for present_port(). */
+const struct judge *matching_of(const struct ubt_health *health);
+
+/* coverage.c */
+/* True for just one end of each link that is or should be up, and for a port with no known end. */
+bool heads_wanted_link(const struct ubt_port *port);
 
 /* quality.c */
 bool has_error_rates(const struct ubt_health *health, const struct ubt_port *port);

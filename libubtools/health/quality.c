@@ -1,9 +1,12 @@
 /* Links that are up: their errors over the window, and since the last run. */
+#include <ubtools/acceptance.h>
+
 #include "health/judge.h"
 
 #include <stdarg.h>
 
-/* An outlier is a warning from a tenth of the limit, which is the vendor's at acceptance. */
+/* An outlier is a warning from a tenth of the limit, which is the vendor's at acceptance.
+ * Where links are held to that or less, the limit itself decides. */
 enum { OUTLIER_FACTOR = 100, OUTLIER_SHARE_OF_LIMIT = 10, NOTABLE_SHARE_OF_LIMIT = 500 };
 enum { LEAST_PEERS = 4 };
 
@@ -171,7 +174,8 @@ static void check_errors(struct link *link, double usual_ber)
                 "FEC still hides it. Clean and reseat the connectors when there is a chance.",
                 "%s receives with a bit error rate of %.2g before FEC, where its peers have %.2g.",
                 PORT_NAME(before.port), before.value, usual_ber);
-        if (link->cause && before.value < limits->ber_before_fec / OUTLIER_SHARE_OF_LIMIT) {
+        if (link->cause && (before.value < limits->ber_before_fec / OUTLIER_SHARE_OF_LIMIT ||
+                            limits->ber_before_fec <= UBT_ACCEPTANCE_BER)) {
             link->cause->severity = UBT_INFO;
             link->cause = NULL;
         }
