@@ -77,7 +77,7 @@ void offer_value(struct completion *completion, const char *placeholder, const c
          "mesh: torus: clos: rail: zcube: dragonfly: ubmesh:rack ubmesh:pod ubmesh:superpod"},
         {"PATTERN", "uniform all-reduce all-to-all incast none"},
         {"FAULT", "down up clear stuck flap= width= rate= ber= loss= delay= swap= dead silent "
-                  "rx-power= tx-power= module= route= firmware= guid="},
+                  "ramp= rx-power= tx-power= module= route= firmware= guid="},
         {"FIELD", "frame.number frame.time_epoch frame.time_relative frame.len"},
     };
     bool of_nodes = g_regex_match_simple("NODE|FROM|^TO$|TARGET|DESTINATION", placeholder, 0, 0);

@@ -112,34 +112,36 @@ static int conclude(const struct context *context, struct ubt_source *source, in
 static int run_fault(void *data, int argc, char **argv)
 {
     struct context *context = data;
-    if (!parse(context, NULL,
-               "Faults of a port's link, in both directions:\n"
-               "  down, up        pull the cable, or plug it in again\n"
-               "  stuck           the link trains, but carries nothing\n"
-               "  flap=SECONDS    it goes down briefly once in each such period\n"
-               "  width=N         it has only N lanes\n"
-               "  rate=GBPS       a lane has only this rate: 2.578125, 25.78125 or 53.125\n"
-               "  ber=X           this bit error rate before FEC\n"
-               "  loss=P          it drops this share of its packets\n"
-               "  delay=TIME      it takes this much longer\n"
-               "  error=FLAG      this port records that error, such as dl_retry_error\n"
-               "  swap=PORT       exchange the cables of the two ports\n"
-               "  clear           undo all of these, and leave the counters\n"
-               "Faults of one port's optics, on a link that has modules; clear undoes them too:\n"
-               "  rx-power=DBM    it receives this much light; the link is down from -14 on\n"
-               "  tx-power=DBM    it sends this much\n"
-               "  module=KIND     laser (of its last lane), receiver (noisy), hot or dead\n"
-               "Faults of a node:\n"
-               "  dead, up        switch it off, or on again\n"
-               "  silent          it forwards, but answers no management\n"
-               "  route=NODE:N    it sends what is for NODE out of its port N, or drops it for "
-               "NODE:none\n"
-               "  error=FLAG      the device records that error\n"
-               "  firmware=TEXT   it has another firmware version\n"
-               "  guid=NODE       it has the GUID of another node\n"
-               "  clear           undo all of these\n\n"
-               "Examples:\n  soft-ub fault npu3:2 width=1\n  soft-ub fault lrs4 dead\n",
-               argc, argv))
+    if (!parse(
+            context, NULL,
+            "Faults of a port's link, in both directions:\n"
+            "  down, up        pull the cable, or plug it in again\n"
+            "  stuck           the link trains, but carries nothing\n"
+            "  flap=SECONDS    it goes down briefly once in each such period\n"
+            "  width=N         it has only N lanes\n"
+            "  rate=GBPS       a lane has only this rate: 2.578125, 25.78125 or 53.125\n"
+            "  ber=X           this bit error rate before FEC\n"
+            "  loss=P          it drops this share of its packets\n"
+            "  delay=TIME      it takes this much longer\n"
+            "  ramp=TIME       ber, loss, delay and light reach their value only after this long\n"
+            "  error=FLAG      this port records that error, such as dl_retry_error\n"
+            "  swap=PORT       exchange the cables of the two ports\n"
+            "  clear           undo all of these, and leave the counters\n"
+            "Faults of one port's optics, on a link that has modules; clear undoes them too:\n"
+            "  rx-power=DBM    it receives this much light; the link is down from -14 on\n"
+            "  tx-power=DBM    it sends this much\n"
+            "  module=KIND     laser (of its last lane), receiver (noisy), hot or dead\n"
+            "Faults of a node:\n"
+            "  dead, up        switch it off, or on again\n"
+            "  silent          it forwards, but answers no management\n"
+            "  route=NODE:N    it sends what is for NODE out of its port N, or drops it for "
+            "NODE:none\n"
+            "  error=FLAG      the device records that error\n"
+            "  firmware=TEXT   it has another firmware version\n"
+            "  guid=NODE       it has the GUID of another node\n"
+            "  clear           undo all of these\n\n"
+            "Examples:\n  soft-ub fault npu3:2 width=1\n  soft-ub fault lrs4 dead\n",
+            argc, argv))
         return context->operands.status;
     struct ubt_source *source = connect_to_daemon(context, NULL);
     char **words = context->operands.values;

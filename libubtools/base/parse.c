@@ -58,9 +58,9 @@ static bool parse_scaled(const char *text, const struct unit *units, double most
 
 bool ubt_parse_duration(const char *text, int64_t *ns)
 {
-    static const struct unit units[] = {{"", 1e9},     {"s", 1e9},     {"ms", 1e6},  {"us", 1e3},
-                                        {"µs", 1e3},   {"ns", 1},      {"ps", 1e-3}, {"min", 60e9},
-                                        {"h", 3600e9}, {"d", 86400e9}, {NULL, 0}};
+    static const struct unit units[] = {{"", 1e9},     {"s", 1e9},    {"ms", 1e6},    {"us", 1e3},
+                                        {"µs", 1e3},   {"ns", 1},     {"ps", 1e-3},   {"m", 60e9},
+                                        {"min", 60e9}, {"h", 3600e9}, {"d", 86400e9}, {NULL, 0}};
     double value;
     if (!parse_scaled(text, units, 366 * 86400e9, &value))
         return false;

@@ -85,20 +85,25 @@ static void find_rates(const struct soft_port *port, double *rates)
     rates[SOFT_FLIT_ERRORS] = port->counts_flit_errors ? failures : 0;
 }
 
-static void find_totals(const struct soft *soft, const struct soft_port *port, uint64_t *totals)
+static void find_totals(const struct soft *soft, const struct soft_port *port, struct total *totals)
 {
     double rates[SOFT_COUNTER_COUNT] = {0};
     double seconds = (double)MAX(soft->now - port->settled_ns, 0) / 1e9;
     find_rates(port, rates);
-    for (size_t i = 0; i < SOFT_COUNTER_COUNT; i++)
+    for (size_t i = 0; i < SOFT_COUNTER_COUNT; i++) {
+        struct total settled = port->totals ? port->totals[i] : (struct total){0};
+        double growth = fmin(settled.fraction + rates[i] * seconds, 0x1p63);
+        uint64_t whole = (uint64_t)growth;
         totals[i] =
-            (port->totals ? port->totals[i] : 0) + (uint64_t)fmin(rates[i] * seconds, 0x1p63);
+            (struct total){.whole = settled.whole + whole, .fraction = growth - (double)whole};
+    }
 }
 
-static uint64_t *totals_of(struct soft_port *port)
+static struct total *totals_of(struct soft_port *port)
 {
-    return port->totals ? port->totals
-                        : (port->totals = calloc(SOFT_COUNTER_COUNT, sizeof(uint64_t)));
+    if (!port->totals)
+        port->totals = calloc(SOFT_COUNTER_COUNT, sizeof *port->totals);
+    return port->totals;
 }
 
 void settle(struct soft *soft, struct soft_port *port)
@@ -111,21 +116,24 @@ void settle(struct soft *soft, struct soft_port *port)
 void count(struct soft_port *port, enum soft_counter id, uint64_t amount)
 {
     if (totals_of(port))
-        port->totals[id] += amount;
+        port->totals[id].whole += amount;
 }
 
 void clear_counter(struct soft *soft, struct soft_port *port, enum soft_counter id)
 {
     settle(soft, port);
     if (port->totals)
-        port->totals[id] = 0;
+        port->totals[id] = (struct total){0};
 }
 
 void read_counters(const struct soft *soft, const struct soft_port *port,
                    struct soft_reading *reading)
 {
     *reading = (struct soft_reading){.time_ns = soft->now, .valid = (1U << SOFT_COUNTER_COUNT) - 1};
-    find_totals(soft, port, reading->values);
+    struct total totals[SOFT_COUNTER_COUNT];
+    find_totals(soft, port, totals);
+    for (enum soft_counter id = 0; id < SOFT_COUNTER_COUNT; id++)
+        reading->values[id] = totals[id].whole;
     reading->values[SOFT_LINK_UPS] = port->ups;
     reading->values[SOFT_LINK_DOWNS] = port->downs;
     for (enum soft_counter id = 0; id < SOFT_COUNTER_COUNT; id++)

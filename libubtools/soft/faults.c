@@ -112,9 +112,23 @@ static const char *read_link_fault(const char *word, struct faults *faults)
             return "a time up to 10 s, such as delay=5us";
     } else {
         return "down, up, stuck, clear, flap=, width=, rate=, ber=, loss=, delay=, rx-power=, "
-               "tx-power=, module=, error= or swap=";
+               "tx-power=, ramp=, module=, error= or swap=";
     }
     return NULL;
+}
+
+void flag_link_faults(struct soft *soft, const struct cable *cable)
+{
+    for (size_t i = 0; i < 2 && cable->ends[i]; i++) {
+        struct soft_port *port = cable->ends[i];
+        if (cable->faults.loss > 0)
+            record_errors(soft, port->node, port,
+                          ubt_reg_mask(REG(errors_correctable_status_icrc_error)));
+        if (cable->efficiency < 0.99)
+            port->correctable |= ubt_reg_mask(REG(errors_correctable_status_dl_retry_rollover));
+        if (cable->faults.stuck)
+            port->correctable |= ubt_reg_mask(REG(errors_correctable_status_dl_retry_ack_timeout));
+    }
 }
 
 static int set_faults(struct soft *soft, struct cable *cable, struct faults faults,
@@ -136,17 +150,9 @@ static int set_faults(struct soft *soft, struct cable *cable, struct faults faul
         settle(soft, cable->ends[i]);
     cable->faults = faults;
     train(soft, cable->ends[0], false);
-    for (size_t i = 0; i < 2 && cable->ends[i]; i++) {
-        struct soft_port *port = cable->ends[i];
-        count(port, SOFT_PHY_REINITS, new_speed && port->peer);
-        if (faults.loss > 0)
-            record_errors(soft, port->node, port,
-                          ubt_reg_mask(REG(errors_correctable_status_icrc_error)));
-        if (cable->efficiency < 0.99)
-            port->correctable |= ubt_reg_mask(REG(errors_correctable_status_dl_retry_rollover));
-        if (faults.stuck)
-            port->correctable |= ubt_reg_mask(REG(errors_correctable_status_dl_retry_ack_timeout));
-    }
+    for (size_t i = 0; i < 2 && cable->ends[i]; i++)
+        count(cable->ends[i], SOFT_PHY_REINITS, new_speed && cable->ends[i]->peer);
+    flag_link_faults(soft, cable);
     soft_tick(soft);
     return 0;
 }
@@ -195,9 +201,11 @@ static int clear_link(struct soft *soft, struct soft_port *port, struct ubt_erro
         bring_home(soft, far);
     }
     bring_home(soft, port);
-    for (size_t i = 0; i < 2; i++)
+    for (size_t i = 0; i < 2; i++) {
+        end_ramps(soft, cables[i], RAMP_ANY, 0);
         if (cables[i] && set_faults(soft, cables[i], (struct faults){.rate = -1}, error) < 0)
             return -1;
+    }
     return 0;
 }
 
@@ -213,10 +221,60 @@ static int raise_error(struct soft *soft, struct soft_node *node, struct soft_po
     return 0;
 }
 
-static int apply_to_port(struct soft *soft, struct soft_port *port, const char *word, bool for_real,
-                         struct ubt_error *error)
+/* Whether the word is of a fault that can have a ramp, and of which. */
+static bool can_ramp(const char *word, enum ramp_quantity *quantity)
+{
+    static const char *const names[RAMP_ANY] = {[RAMP_BER] = "ber",
+                                                [RAMP_LOSS] = "loss",
+                                                [RAMP_DELAY] = "delay",
+                                                [RAMP_RX_POWER] = "rx-power",
+                                                [RAMP_TX_POWER] = "tx-power"};
+    for (*quantity = 0; *quantity < RAMP_ANY; ++*quantity)
+        if (value_of(word, names[*quantity]))
+            return true;
+    return false;
+}
+
+/* A ramp holds for all the faults of its command, before it or after it. 0 if there is none. */
+static int read_ramp(struct reading_head words, int64_t *ramp_ns, struct ubt_error *error)
+{
+    const char *ramp = NULL;
+    bool has_subject = false;
+    enum ramp_quantity quantity;
+    for (const char *word; (word = take_word(&words));) {
+        has_subject |= can_ramp(word, &quantity);
+        if (!value_of(word, "ramp"))
+            continue;
+        ramp = word;
+        if (!ubt_parse_duration(value_of(word, "ramp"), ramp_ns))
+            return ubt_fail(error, UBT_ERR_INVALID, "'%s': expected a time, such as ramp=10m",
+                            word);
+    }
+    if (ramp && !has_subject)
+        return ubt_fail(error, UBT_ERR_INVALID,
+                        "'%s' goes with ber=, loss=, delay=, rx-power= or tx-power=", ramp);
+    return 0;
+}
+
+/* `faults` are the cable's with the word taken in. */
+static int change_link(struct soft *soft, const struct soft_port *port, const char *word,
+                       struct faults faults, int64_t ramp_ns, struct ubt_error *error)
+{
+    enum ramp_quantity quantity;
+    if (can_ramp(word, &quantity)) {
+        end_ramps(soft, port->cable, quantity, end_of(port));
+        if (ramp_ns)
+            return begin_ramp(soft, port, quantity, &faults, ramp_ns, error);
+    }
+    return set_faults(soft, port->cable, faults, error);
+}
+
+static int apply_to_port(struct soft *soft, struct soft_port *port, const char *word,
+                         int64_t ramp_ns, bool for_real, struct ubt_error *error)
 {
     struct soft_port *other;
+    if (value_of(word, "ramp"))
+        return 0;
     if (value_of(word, "error"))
         return raise_error(soft, port->node, port, value_of(word, "error"), for_real, error);
     const char *value = value_of(word, "swap");
@@ -243,7 +301,7 @@ static int apply_to_port(struct soft *soft, struct soft_port *port, const char *
                              : read_link_fault(word, &faults);
     if (wanted)
         return ubt_fail(error, UBT_ERR_INVALID, "'%s': expected %s", word, wanted);
-    return for_real ? set_faults(soft, port->cable, faults, error) : 0;
+    return for_real ? change_link(soft, port, word, faults, ramp_ns, error) : 0;
 }
 
 /* DESTINATION:PORT or DESTINATION:none */
@@ -320,13 +378,14 @@ int apply_faults(struct soft *soft, const char *target, struct reading_head word
 {
     struct soft_port *port;
     struct soft_node *node = soft_find(soft, target, &port, error);
-    if (!node)
+    int64_t ramp_ns = 0;
+    if (!node || (port && read_ramp(words, &ramp_ns, error) < 0))
         return -1;
     /* All are checked first, so that a slip in one applies none. */
     for (int for_real = 0; for_real < 2; for_real++) {
         struct reading_head rest = words;
         for (const char *word; (word = take_word(&rest));)
-            if ((port ? apply_to_port(soft, port, word, for_real, error)
+            if ((port ? apply_to_port(soft, port, word, ramp_ns, for_real, error)
                       : apply_to_node(soft, node, word, for_real, error)) < 0)
                 return -1;
     }

@@ -123,6 +123,7 @@ void soft_free(struct soft *soft)
     free(soft->cables);
     free(soft->by_cna);
     free(soft->flapping);
+    free(soft->ramps);
     forget_routes(soft);
     ubt_fabric_free(soft->plan);
     free(soft);
@@ -274,6 +275,7 @@ static void flap(struct soft *soft, struct cable *cable)
 void soft_tick(struct soft *soft)
 {
     soft->now = MAX(clock_ns(CLOCK_MONOTONIC) + soft->clock_offset, soft->now + 1);
+    advance_ramps(soft);
     for (size_t i = 0; i < soft->flapping_count;) {
         if (soft->flapping[i]->faults.flap_ns)
             flap(soft, soft->flapping[i++]);

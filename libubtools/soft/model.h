@@ -46,6 +46,24 @@ struct cable {
     double efficiency;
 };
 
+enum ramp_quantity { RAMP_BER, RAMP_LOSS, RAMP_DELAY, RAMP_RX_POWER, RAMP_TX_POWER, RAMP_ANY };
+
+/* One of a cable's faults on its way from one value to another. */
+struct ramp {
+    struct cable *cable;
+    enum ramp_quantity quantity;
+    unsigned steps_taken;
+    size_t end; /* whose light it is */
+    double from, to;
+    int64_t start_ns, length_ns;
+};
+
+/* With the fraction, a rate of less than one event a step still adds up. */
+struct total {
+    uint64_t whole;
+    double fraction;
+};
+
 struct soft_port {
     struct soft_node *node;
     struct soft_port *peer;     /* while the link carries packets */
@@ -60,7 +78,7 @@ struct soft_port {
     float load, next_load; /* offered, in flits a second */
     /* A counter is its total, plus its present rate times the time since `settled_ns`. */
     int64_t settled_ns;
-    uint64_t *totals; /* NULL while all are zero */
+    struct total *totals; /* NULL while all are zero */
     uint32_t ups, downs;
     struct link_event *events; /* room for SOFT_HISTORY; NULL until the link first goes down */
     uint32_t event_count;
@@ -108,6 +126,8 @@ struct soft {
     int64_t clock_offset; /* from the monotonic clock to 1970 */
     struct cable **flapping;
     size_t flapping_count;
+    struct ramp *ramps;
+    size_t ramp_count;
 
     bool routes_stale, whole_mesh;
     uint32_t *by_rank, *queue;
@@ -173,7 +193,7 @@ static inline bool soft_forwards(const struct soft_node *node)
 }
 
 /* model.c */
-/* Brings the clock and flapping links up to date. */
+/* Brings the clock, ramps and flapping links up to date. */
 void soft_tick(struct soft *soft);
 struct soft_node *soft_find(struct soft *soft, const char *text, struct soft_port **port,
                             struct ubt_error *error);
@@ -197,6 +217,8 @@ double offered_load(const struct soft_port *port);
 unsigned lit_lanes(const struct soft *soft, const struct cable *cable);
 /* The bit error rate that a port's light and module give it. */
 double optical_ber(const struct soft *soft, const struct soft_port *port);
+/* In dBm, of the lane that sends or receives the least. */
+double weakest_light(const struct soft *soft, const struct soft_port *port, bool sending);
 void fill_module(const struct soft *soft, const struct soft_port *port, struct soft_module *module);
 
 /* registers.c */
@@ -247,6 +269,18 @@ void tap_width_change(struct soft *soft, const struct soft_port *port, bool wide
 /* faults.c */
 int apply_faults(struct soft *soft, const char *target, struct reading_head words,
                  struct ubt_error *error);
+
+/* Sets the error flags that the cable's faults bring with them. */
+void flag_link_faults(struct soft *soft, const struct cable *cable);
+
+/* ramps.c */
+/* From its present value to that in `goal`. The port's cable must have no such ramp. */
+int begin_ramp(struct soft *soft, const struct soft_port *port, enum ramp_quantity quantity,
+               const struct faults *goal, int64_t length_ns, struct ubt_error *error);
+/* Stops them where they are. `end` matters only for light. */
+void end_ramps(struct soft *soft, const struct cable *cable, enum ramp_quantity quantity,
+               size_t end);
+void advance_ramps(struct soft *soft);
 
 /* load.c */
 int set_load(struct soft *soft, const char *pattern, const char *level, const char *target,

@@ -73,6 +73,17 @@ static double light_received(const struct soft *soft, const struct soft_port *po
     return sent - 1 + 0.3 * vary(soft, port, lane, OF_FIBRE_LOSS);
 }
 
+double weakest_light(const struct soft *soft, const struct soft_port *port, bool sending)
+{
+    double weakest = sending ? light_sent(soft, port, 0) : light_received(soft, port, 0);
+    for (unsigned lane = 1; lane < lane_count(port->cable); lane++) {
+        double light = sending ? light_sent(soft, port, lane) : light_received(soft, port, lane);
+        if (light > NO_LIGHT_DBM)
+            weakest = fmin(weakest, light);
+    }
+    return weakest;
+}
+
 static double milliwatts(double dbm)
 {
     return exp(dbm * M_LN10 / 10);

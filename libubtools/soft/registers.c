@@ -383,7 +383,7 @@ static void act_on_port(struct soft *soft, struct soft_port *port, uint32_t offs
     case AT(log_flit_error_counter_status_flit_error_counter):
         settle(soft, port);
         if (port->totals)
-            port->totals[SOFT_FLIT_ERRORS] &= ~(uint64_t)ones;
+            port->totals[SOFT_FLIT_ERRORS].whole &= ~(uint64_t)ones;
         break;
     case AT(errors_uncorrectable_status_dl_protocol_error):
         port->uncorrectable &= ~ones;

@@ -25,7 +25,8 @@ TEST(quantities_take_their_units)
     assert_true(ubt_parse_duration("0.2", &ns) && ns == 200000000);
     assert_true(ubt_parse_duration("1.5 US", &ns) && ns == 1500);
     assert_true(ubt_parse_duration("+20ns", &ns) && ns == 20);
-    assert_false(ubt_parse_duration("5m", &ns) || ubt_parse_duration("-1", &ns) ||
+    assert_true(ubt_parse_duration("5m", &ns) && ns == 300000000000);
+    assert_false(ubt_parse_duration("5y", &ns) || ubt_parse_duration("-1", &ns) ||
                  ubt_parse_duration("1e30", &ns) || ubt_parse_duration("nan", &ns));
     assert_true(ubt_parse_size("64k", &bytes) && bytes == 65536);
     assert_false(ubt_parse_size("1.5", &bytes) || ubt_parse_size("1kB", &bytes));
