@@ -12,6 +12,7 @@ import fabrics
 import faults
 import names
 import suspects
+import trends
 import urma
 import wires
 from harness import Bench
@@ -24,6 +25,7 @@ PARTS = {
     "faults": faults.run,
     "names": names.run,
     "suspects": suspects.run,
+    "trends": trends.run,
     "wires": wires.run,
     "urma": urma.run,
 }

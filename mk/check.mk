@@ -25,8 +25,9 @@ $(BUILD)/tests/fuzz/handshake: TEST_LIBS += $(PROGRAM_LIBS)
 $(BUILD)/tests/fuzz/handshake: $(COMMON) $(addprefix $(BUILD)/obj/cmd/ubperf/, \
 	control.o greeting.o key.o messages.o side.o stream.o test.o workers.o)
 $(BUILD)/bench/suspects: $(BUILD)/obj/tests/support/drawn_cluster.o
-# The rounds of faults replace the clock, so only these two programs link them.
-$(BUILD)/tests/unit/health $(BUILD)/bench/faults: $(call objects_of,tests/rounds/*.c)
+# The rounds of faults replace the clock, so only these programs link them.
+$(addprefix $(BUILD)/,tests/unit/health tests/unit/trends bench/faults bench/trends): \
+	$(call objects_of,tests/rounds/*.c)
 $(UNIT_TESTS) $(FUZZERS): $(BUILD)/%: $(BUILD)/obj/%.o $(TEST_SUPPORT) $(ARCHIVE)
 	$(call say,LINK)
 	@mkdir -p $(@D)

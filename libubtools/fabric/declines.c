@@ -1,15 +1,11 @@
 #include <ubtools/declines.h>
 
 #include "base/util.h"
+#include "fabric/indicators.h"
 
 #include <math.h>
 
-enum {
-    WORSE_FACTOR = 10,
-    WORSE_DB = 3,
-    NOISE_SHARE_OF_LIMIT = 1000, /* before FEC; below it a healthy link's rate wanders by decades */
-    LEAST_EVENTS = 2,            /* a single event in a short window is no rate */
-};
+enum { LEAST_EVENTS = 2 }; /* a single event in a short window is no rate */
 
 struct rate {
     const char *what;
@@ -32,11 +28,10 @@ static void measure_rates(const struct ubt_port *port, struct rate rates[RATES])
     struct ubt_delta retries = ubt_port_delta(port, UBT_RETRY_REQUESTS);
     struct ubt_delta drops = ubt_port_drops(port);
     double fec_limit = threshold_of(UBT_BER_BEFORE_FEC, UBT_HIGH_WARNING);
-    rates[BEFORE_FEC] =
-        (struct rate){.what = "ber_before_fec",
-                      .value = ber.before_fec,
-                      .limit = fec_limit,
-                      .is_noise = ber.before_fec < fec_limit / NOISE_SHARE_OF_LIMIT};
+    rates[BEFORE_FEC] = (struct rate){.what = "ber_before_fec",
+                                      .value = ber.before_fec,
+                                      .limit = fec_limit,
+                                      .is_noise = ber.before_fec < ber_noise()};
     rates[AFTER_FEC] = (struct rate){.what = "ber_after_fec",
                                      .value = ber.after_fec,
                                      .limit = threshold_of(UBT_BER_AFTER_FEC, UBT_HIGH_ALARM),
@@ -65,8 +60,6 @@ static bool has_faded(enum ubt_measurement_id id, double before, double after)
 size_t ubt_port_declines(const struct ubt_port *before, const struct ubt_port *after,
                          struct ubt_decline declines[UBT_MOST_DECLINES])
 {
-    static const enum ubt_measurement_id light[] = {UBT_RX_POWER, UBT_TX_POWER, UBT_MEDIA_SNR,
-                                                    UBT_HOST_SNR};
     /* A look with one reading has its rates since the other look. */
     struct ubt_port later = *after;
     if (!ubt_has_any(&after->before.values) && before->latest.time_ns < after->latest.time_ns)
@@ -82,12 +75,13 @@ size_t ubt_port_declines(const struct ubt_port *before, const struct ubt_port *a
                                                      .before = old[i].value,
                                                      .after = new[i].value};
     for (uint32_t lane = 0; lane < MIN(before->lane_count, after->lane_count); lane++) {
-        for (size_t i = 0; i < COUNT_OF(light); i++) {
-            struct ubt_decline decline = {.what = ubt_measurement(light[i])->name,
+        for (size_t i = 0; i < LIGHT_INDICATORS; i++) {
+            enum ubt_measurement_id id = light_indicator(i);
+            struct ubt_decline decline = {.what = ubt_measurement(id)->name,
                                           .lane = (int)lane,
-                                          .before = ubt_real(&before->lanes[lane].values, light[i]),
-                                          .after = ubt_real(&after->lanes[lane].values, light[i])};
-            if (has_faded(light[i], decline.before, decline.after))
+                                          .before = ubt_real(&before->lanes[lane].values, id),
+                                          .after = ubt_real(&after->lanes[lane].values, id)};
+            if (has_faded(id, decline.before, decline.after))
                 declines[count++] = decline;
         }
     }

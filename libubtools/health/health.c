@@ -219,12 +219,12 @@ struct ubt_health *judge_fabric(const struct judge_input *input, struct ubt_erro
 {
     /* Causes come before their consequences. */
     static void (*const steps[])(struct judge *) = {
-        match_nodes,      measure_window,      check_identities,    check_flaps,
-        check_cabling,    check_planned_links, check_missing_nodes, check_remembered_nodes,
-        check_down_links, name_dead_nodes,     check_routes,        check_error_records,
-        check_quality,    check_optics,        check_limits,        check_past_errors,
-        check_counters,   check_spares,        note_outages,        note_planned_ends,
-        find_scope,       measure_coverage,    list_drain,
+        match_nodes,       measure_window,      check_identities,    check_flaps,
+        check_cabling,     check_planned_links, check_missing_nodes, check_remembered_nodes,
+        check_down_links,  name_dead_nodes,     check_routes,        check_error_records,
+        check_quality,     check_optics,        check_limits,        check_worsening,
+        check_past_errors, check_counters,      check_spares,        note_outages,
+        note_planned_ends, find_scope,          measure_coverage,    list_drain,
     };
     struct judge judge = {.input = input,
                           .fabric = input->fabric,

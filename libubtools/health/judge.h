@@ -21,8 +21,9 @@ struct judge_input {
     const struct ubt_fabric *expected; /* a snapshot or a plan */
     /* In place of that, a plan that was laid over the NPUs of a folder's hosts. */
     const struct ubt_fabric *plan_of_boards;
-    struct ubt_source *baseline; /* of an expected snapshot, for its route tables */
-    const struct job *job;       /* to which the verdict is limited */
+    struct ubt_source *baseline;        /* of an expected snapshot, for its route tables */
+    const struct job *job;              /* to which the verdict is limited */
+    const struct fabric_trends *trends; /* with this look's samples; may be NULL */
     struct ubt_limits limits;
     const struct ubt_probed_link *suspects;
     size_t suspect_count;
@@ -131,6 +132,7 @@ void check_optics(struct judge *judge);
 void check_routes(struct judge *judge);
 void check_spares(struct judge *judge);
 void check_limits(struct judge *judge);
+void check_worsening(struct judge *judge);
 void check_past_errors(struct judge *judge);
 /* Outages that are over, and that nothing else explains. */
 void note_outages(struct judge *judge);

@@ -7,6 +7,7 @@
 #include "fabric/labels.h"
 #include "health/judge.h"
 #include "health/memory.h"
+#include "health/port_trends.h"
 #include "source/ops.h"
 
 #define USUAL_HOLD_NS (600 * NS_PER_S)
@@ -22,6 +23,7 @@ struct ubt_monitor {
     struct ubt_source *baseline;         /* that `expected` is from; NULL for a plan */
     struct state last_run;               /* its open findings are renewed at each look */
     struct ubt_fabric *earlier, *latest; /* from the last two looks */
+    struct fabric_trends trends;
     char watched[UBT_PORT_TEXT];
 };
 
@@ -96,6 +98,7 @@ void ubt_monitor_free(struct ubt_monitor *monitor)
     ubt_fabric_free(monitor->earlier);
     ubt_fabric_free(monitor->latest);
     table_clear(&monitor->last_run.open_findings, free);
+    clear_trends(&monitor->trends);
     free(monitor);
 }
 
@@ -226,6 +229,8 @@ static void note_baseline_gaps(const struct ubt_monitor *monitor)
 static struct ubt_health *judge_latest(struct ubt_monitor *monitor, struct ubt_error *error)
 {
     struct ubt_sweep sweep = {0};
+    if (follow_trends(&monitor->trends, monitor->latest, error) < 0)
+        return NULL;
     note_age(monitor);
     note_baseline_gaps(monitor);
     if (monitor->options.probes)
@@ -240,6 +245,7 @@ static struct ubt_health *judge_latest(struct ubt_monitor *monitor, struct ubt_e
         .baseline = expected_by_name(monitor) ? monitor->baseline : NULL,
         .job = monitor->job,
         .limits = monitor->options.limits,
+        .trends = &monitor->trends,
         .suspects = sweep.suspects,
         .suspect_count = sweep.suspect_count,
     };

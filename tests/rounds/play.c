@@ -37,7 +37,13 @@ int nanosleep(const struct timespec *time, struct timespec *left)
     return 0;
 }
 
-static void insist(bool succeeded, const struct ubt_error *error)
+void set_clock(int64_t time_ns, int64_t step_ns)
+{
+    now_ns = time_ns;
+    tick_ns = step_ns;
+}
+
+void insist(bool succeeded, const struct ubt_error *error)
 {
     if (succeeded)
         return;
@@ -96,8 +102,7 @@ static struct ubt_source *build_fabric(const struct round *round, const char *sh
     static const char *const patterns[] = {"uniform", "all-reduce", "all-to-all", "incast"};
     char name[128];
     struct ubt_error error;
-    now_ns = NS_PER_S;
-    tick_ns = 1000 << seed % 9;
+    set_clock(NS_PER_S, 1000 << seed % 9);
     snprintf(name, sizeof name, "soft:%s", shape);
     struct ubt_source *source =
         ubt_source_open(name, &(struct ubt_source_options){.seed = seed}, &error);

@@ -78,6 +78,12 @@ bool has_fault(const struct round *round, const struct ubt_node *node, enum faul
 bool is_on_link(const struct round *round, const struct fault *fault, const struct ubt_port *port);
 bool is_cut(const struct round *round, const struct ubt_port *port);
 
+/* play.c */
+/* The clock goes on by `step_ns` each time that it is read. */
+void set_clock(int64_t time_ns, int64_t step_ns);
+/* Ends the program, with the error's message, unless it succeeded. */
+void insist(bool succeeded, const struct ubt_error *error);
+
 /* score.c */
 /* `health` is NULL if the monitor could not look. Returns whether all was right. */
 bool score_round(const struct round *round, const struct ubt_health *health, struct score *score);
