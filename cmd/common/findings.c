@@ -116,6 +116,16 @@ static void put_cables(json_object *item, const struct ubt_finding *finding)
     }
 }
 
+static json_object *describe_acknowledgement(const struct ubt_finding *finding)
+{
+    if (!finding->acknowledged_why)
+        return NULL;
+    json_object *object = json_object_new_object();
+    put_foreign_text(object, "why", finding->acknowledged_why);
+    put_int_if(object, "until_ns", true, finding->acknowledged_until_ns);
+    return object;
+}
+
 json_object *describe_finding(const struct ubt_finding *finding)
 {
     g_autofree char *name = name_finding(finding);
@@ -133,6 +143,8 @@ json_object *describe_finding(const struct ubt_finding *finding)
     put_texts(item, "spare_paths", &finding->spare_paths);
     put_int_if(item, "first_seen_ns", finding->first_seen_ns > 0, finding->first_seen_ns);
     put_int_if(item, "last_seen_ns", finding->last_seen_ns > 0, finding->last_seen_ns);
+    put_bool(item, "disabled", finding->is_disabled);
+    put(item, "acknowledged", describe_acknowledgement(finding));
     return item;
 }
 
@@ -202,10 +214,30 @@ static void add_whereabouts(GString *text, json_object *item)
         g_string_append(text, "\nMore cables and places are in the output of --json.");
 }
 
+static void add_acknowledgement(GString *text, int64_t until_ns, const char *why)
+{
+    g_autofree char *until = format_time(until_ns);
+    g_string_append_printf(text, "Acknowledged until %s", until);
+    add_line(text, ": ", why);
+}
+
+char *tell_acknowledgement(const struct ubt_finding *finding)
+{
+    GString *text = g_string_new(NULL);
+    add_acknowledgement(text, finding->acknowledged_until_ns, finding->acknowledged_why);
+    return g_string_free(text, false);
+}
+
 char *tell_finding(json_object *item)
 {
     GString *text = g_string_new(NULL);
     add_line(text, "", get_text(item, "title"));
+    json_object *acknowledged = value_at(item, "acknowledged");
+    if (acknowledged) {
+        g_string_append_c(text, '\n');
+        add_acknowledgement(text, json_object_get_int64(value_at(acknowledged, "until_ns")),
+                            get_text(acknowledged, "why"));
+    }
     add_line(text, "\n", get_text(item, "evidence"));
     json_object *ranks = value_at(item, "ranks");
     for (size_t i = 0; i < length_of(ranks); i++)

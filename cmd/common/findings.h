@@ -11,6 +11,8 @@ json_object *describe_finding(const struct ubt_finding *finding);
 /* "link-down at leaf0:2, spine0:0" */
 char *name_finding(const struct ubt_finding *finding);
 prose_function tell_finding;
+/* "Acknowledged until 2026-12-31 19:00:00 CST: the reason", safe for a terminal. Free it. */
+char *tell_acknowledgement(const struct ubt_finding *finding);
 
 /* "2026-12-31 19:00:00 CST", in the local zone. Free it. */
 char *format_time(int64_t time_ns);

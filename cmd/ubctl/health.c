@@ -9,7 +9,8 @@ static size_t count_severity(const struct ubt_health *health, enum ubt_severity 
 {
     size_t count = 0;
     for (size_t i = 0; i < health->finding_count; i++)
-        count += health->findings[i]->severity == severity && !health->findings[i]->is_elsewhere;
+        count +=
+            health->findings[i]->severity == severity && ubt_counts_for_status(health->findings[i]);
     return count;
 }
 
@@ -18,6 +19,14 @@ static size_t count_elsewhere(const struct ubt_health *health)
     size_t count = 0;
     for (size_t i = 0; i < health->finding_count; i++)
         count += health->findings[i]->is_elsewhere;
+    return count;
+}
+
+static size_t count_acknowledged(const struct ubt_health *health)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < health->finding_count; i++)
+        count += health->findings[i]->acknowledged_why && !health->findings[i]->is_elsewhere;
     return count;
 }
 
@@ -51,6 +60,8 @@ static char *summarise(const struct ubt_health *health)
                                PLURAL(warnings));
     else if (health->why_unknown)
         g_string_append_printf(text, "not checked: %s; ", health->why_unknown->text);
+    if (count_acknowledged(health))
+        g_string_append_printf(text, "%zu acknowledged; ", count_acknowledged(health));
     add_coverage(text, health);
     if (critical || warnings) {
         g_autofree char *worst = name_finding(health->findings[0]);

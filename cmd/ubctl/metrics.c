@@ -89,6 +89,12 @@ static void write_port_families(struct page *page)
     family(page, "port_health_status", "gauge", "0 ok, 1 warning, 2 critical, 3 unknown");
     EACH_LABELLED(port, labels, page)
         sample(page, labels, ubt_port_status(page->health, port));
+    family(page, "port_acknowledged", "gauge", "Whether all that is wrong with the port is acknowledged");
+    EACH_LABELLED(port, labels, page) {
+        const struct ubt_finding *finding = page->health->of_port[ubt_port_index(port)];
+        if (finding)
+            sample(page, labels, finding->acknowledged_why != NULL);
+    }
     UBT_EACH_MEASUREMENT(row, UBT_OF_PORT)
         if (begin_family(page, row))
             EACH_LABELLED(port, labels, page)
@@ -140,27 +146,48 @@ static void write_module_families(struct page *page)
     }
 }
 
+static GString *label_finding(const struct ubt_finding *finding)
+{
+    size_t places = finding->node_count ? finding->node_count : finding->port_count;
+    g_autoptr(GString) where = g_string_new(NULL);
+    GString *labels = g_string_new(NULL);
+    for (size_t k = 0; k < MIN(places, 4); k++)
+        g_string_append_printf(where, "%s%s", k ? " " : "",
+                               finding->node_count ? finding->nodes[k]->name
+                                                   : PORT_NAME(finding->ports[k]));
+    add_label(labels, "check", ubt_name_of(ubt_check_names(), finding->check));
+    add_label(labels, "severity", ubt_name_of(ubt_severity_names(), finding->severity));
+    add_label(labels, "where", where->str);
+    return labels;
+}
+
+/* Prometheus refuses a page with two samples of the same labels. Takes over the labels. */
+static void sample_once(struct page *page, GHashTable *seen, GString *labels, double value)
+{
+    if (!g_hash_table_contains(seen, labels->str))
+        sample(page, labels->str, value);
+    g_hash_table_add(seen, g_string_free(labels, false));
+}
+
 static void write_findings(struct page *page)
 {
+    const struct ubt_health *health = page->health;
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    family(page, "health_finding", "gauge", "A finding of ubctl health");
-    for (size_t i = 0; i < page->health->finding_count; i++) {
-        const struct ubt_finding *finding = page->health->findings[i];
-        if (finding->is_elsewhere)
+    family(page, "health_finding", "gauge", "A finding of ubctl health; 0 if it is acknowledged");
+    for (size_t i = 0; i < health->finding_count; i++) {
+        const struct ubt_finding *finding = health->findings[i];
+        if (!finding->is_elsewhere)
+            sample_once(page, seen, label_finding(finding), !finding->acknowledged_why);
+    }
+    family(page, "health_acknowledged_until_timestamp_seconds", "gauge",
+           "When a finding's acknowledgement expires");
+    for (size_t i = 0; i < health->finding_count; i++) {
+        const struct ubt_finding *finding = health->findings[i];
+        if (finding->is_elsewhere || !finding->acknowledged_why)
             continue;
-        size_t places = finding->node_count ? finding->node_count : finding->port_count;
-        g_autoptr(GString) where = g_string_new(NULL);
-        GString *labels = g_string_new(NULL);
-        for (size_t k = 0; k < MIN(places, 4); k++)
-            g_string_append_printf(where, "%s%s", k ? " " : "",
-                                   finding->node_count ? finding->nodes[k]->name
-                                                       : PORT_NAME(finding->ports[k]));
-        add_label(labels, "check", ubt_name_of(ubt_check_names(), finding->check));
-        add_label(labels, "severity", ubt_name_of(ubt_severity_names(), finding->severity));
-        add_label(labels, "where", where->str);
-        if (!g_hash_table_contains(seen, labels->str))
-            sample(page, labels->str, 1);
-        g_hash_table_add(seen, g_string_free(labels, false));
+        GString *labels = label_finding(finding);
+        add_label(labels, "why", finding->acknowledged_why);
+        sample_once(page, seen, labels, floor((double)finding->acknowledged_until_ns / 1e9));
     }
 }
 

@@ -1,6 +1,7 @@
 /* One port: its link, its optics, its history, its virtual lanes and its far end. */
 #include <ubtools/optics.h>
 
+#include "common/findings.h"
 #include "ubtop/screen.h"
 
 #include <inttypes.h>
@@ -57,6 +58,10 @@ static int draw_finding(const struct screen *screen, int y, const struct ubt_fin
     draw(screen, y, 0, 0, ink_of_word(severity), "%s", severity);
     draw(screen, y, LEFT, 0, BOLD, "%s", ubt_name_of(ubt_check_names(), finding->check));
     y = draw_wrapped(screen, y + 1, LEFT, PLAIN, finding->evidence);
+    if (finding->acknowledged_why) {
+        g_autofree char *note = tell_acknowledgement(finding);
+        y = draw_wrapped(screen, y, LEFT, BOLD, note);
+    }
     draw(screen, y, 0, 0, DIM, "To do");
     return draw_wrapped(screen, y, LEFT, PLAIN, finding->advice);
 }

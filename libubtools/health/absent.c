@@ -6,8 +6,8 @@
 static bool has_lost_peer(const struct judge *judge, const struct ubt_port *port)
 {
     const char *name = ubt_string(&port->values, UBT_LAST_PEER);
-    return port->state == UBT_PORT_DOWN && name && ubt_number(&port->values, UBT_DISABLED) <= 0 &&
-           !finding_of(judge, port) && !ubt_find_node(judge->fabric, name, NULL);
+    return port->state == UBT_PORT_DOWN && name && !finding_of(judge, port) &&
+           !ubt_find_node(judge->fabric, name, NULL);
 }
 
 static int by_last_peer(const void *first, const void *second)
@@ -17,7 +17,7 @@ static int by_last_peer(const void *first, const void *second)
     return strcmp(ubt_string(&a->values, UBT_LAST_PEER), ubt_string(&b->values, UBT_LAST_PEER));
 }
 
-static void name_absent_node(struct judge *judge, struct ubt_finding *finding, const char *name)
+void name_absent_node(struct judge *judge, struct ubt_finding *finding, const char *name)
 {
     if (!judge->absent)
         judge->absent = fabric_new();
@@ -100,6 +100,12 @@ static bool lacks_name(const struct ubt_finding *finding)
     return finding->check == UBT_CHECK_NODE_MISSING && !finding->node_count;
 }
 
+static bool is_outage(const struct ubt_finding *finding)
+{
+    return finding->check == UBT_CHECK_NODE_MISSING || finding->check == UBT_CHECK_NODE_SILENT ||
+           finding->check == UBT_CHECK_LINK_DOWN || finding->check == UBT_CHECK_LINK_FLAP;
+}
+
 /* A switch takes the hosts behind it out of reach, but so may any other outage. */
 static const struct ubt_node *dead_node_among(const struct unfound *unfound, size_t outages)
 {
@@ -113,10 +119,8 @@ void name_dead_nodes(struct judge *judge)
     const struct ubt_health *health = judge->health;
     size_t nameless = 0, outages = 0;
     for (size_t i = 0; i < health->finding_count; i++) {
-        enum ubt_check check = health->findings[i]->check;
         nameless += lacks_name(health->findings[i]);
-        outages += check == UBT_CHECK_NODE_MISSING || check == UBT_CHECK_NODE_SILENT ||
-                   check == UBT_CHECK_LINK_DOWN || check == UBT_CHECK_LINK_FLAP;
+        outages += is_outage(health->findings[i]);
     }
     if (!nameless || judge->input->expected)
         return;
@@ -140,6 +144,46 @@ void name_dead_nodes(struct judge *judge)
             name_absent_node(judge, finding, dead->name);
         else
             advise(judge, finding, "A plan or a baseline would name it.");
+    }
+    ubt_fabric_free(named);
+}
+
+/* A disabled port whose far end is out of reach, with no look before that had the node there. */
+static bool hides_nodes(const struct ubt_finding *finding)
+{
+    return finding->is_disabled && finding->port_count == 1;
+}
+
+void name_nodes_behind_disabled_ports(struct judge *judge)
+{
+    const struct ubt_health *health = judge->health;
+    size_t hiding = 0, outages = 0;
+    for (size_t i = 0; i < health->finding_count; i++) {
+        hiding += hides_nodes(health->findings[i]);
+        outages += is_outage(health->findings[i]) && !health->findings[i]->is_disabled;
+    }
+    if (!hiding || judge->input->expected || judge->fabric->partial)
+        return;
+    struct ubt_fabric *named = ubt_named_nodes(judge->input->source, judge->error);
+    if (!named) {
+        judge->failed = true;
+        return;
+    }
+    struct unfound unfound = {.switch_count = 0};
+    list_unfound(judge, named, &unfound);
+    const char *names = listed_names(&unfound.names);
+    for (size_t i = 0; i < health->finding_count; i++) {
+        struct ubt_finding *finding = health->findings[i];
+        if (!hides_nodes(finding))
+            continue;
+        const char *peer = ubt_string(&finding->ports[0]->values, UBT_LAST_PEER);
+        if (unfound.names.count && hiding == 1 && !outages)
+            add_text(judge, &finding->consequences, "%s cannot be reached.", names);
+        else if (peer && !ubt_find_node(judge->fabric, peer, NULL))
+            add_text(judge, &finding->consequences, "%s cannot be reached.", peer);
+        else if (unfound.names.count)
+            add_evidence(judge, finding, "Of the nodes that have a name, %s cannot be found.",
+                         names);
     }
     ubt_fabric_free(named);
 }

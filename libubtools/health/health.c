@@ -2,7 +2,7 @@
 #include <ubtools/parse.h>
 
 #include "fabric/index.h"
-#include "health/judge.h"
+#include "health/faults.h"
 
 enum { CAPTURE_FINDINGS = 1000 };
 
@@ -10,6 +10,7 @@ enum { CAPTURE_FINDINGS = 1000 };
 struct verdict {
     struct ubt_health health;
     struct ubt_fabric *fabric, *reference, *absent;
+    json_object *faults;
     struct judge matching;
 };
 
@@ -113,6 +114,7 @@ void free_finding(struct ubt_finding *finding)
     free_texts(&finding->spare_paths);
     free(finding->evidence);
     free(finding->advice);
+    free(finding->acknowledged_why);
     free(finding);
 }
 
@@ -122,6 +124,8 @@ static int by_severity(const void *first, const void *second)
     const struct ubt_finding *b = *(struct ubt_finding *const *)second;
     if (a->is_elsewhere != b->is_elsewhere)
         return COMPARE(a->is_elsewhere, b->is_elsewhere);
+    if (!a->acknowledged_why != !b->acknowledged_why)
+        return a->acknowledged_why ? 1 : -1;
     if (a->severity != b->severity)
         return COMPARE(b->severity, a->severity);
     return a->check != b->check ? COMPARE(a->check, b->check) : COMPARE(a->order, b->order);
@@ -179,13 +183,28 @@ static void drop_skipped(struct judge *judge)
 static enum ubt_status status_of(const struct ubt_health *health)
 {
     enum ubt_severity worst = UBT_INFO;
-    if (health->finding_count && !health->findings[0]->is_elsewhere)
+    if (health->finding_count && ubt_counts_for_status(health->findings[0]))
         worst = health->findings[0]->severity;
     if (worst == UBT_CRITICAL)
         return UBT_STATUS_CRITICAL;
     if (worst == UBT_WARNING)
         return UBT_STATUS_WARNING;
     return health->why_unknown ? UBT_STATUS_UNKNOWN : UBT_STATUS_OK;
+}
+
+static void compare_with_acknowledged(struct judge *judge)
+{
+    struct verdict *verdict = (struct verdict *)judge->health;
+    verdict->faults = describe_faults(judge);
+    if (verdict->faults)
+        honour_acknowledgements(judge, verdict->faults);
+    else
+        judge->failed = ubt_fail_memory(judge->error);
+}
+
+json_object *faults_of(const struct ubt_health *health)
+{
+    return ((const struct verdict *)health)->faults;
 }
 
 static void conclude(struct judge *judge, bool saw_traffic)
@@ -200,6 +219,10 @@ static void conclude(struct judge *judge, bool saw_traffic)
         not_checked(judge, judge->fabric->gaps[i].kind, "%s", judge->fabric->gaps[i].text);
     set_aside(judge);
     drop_skipped(judge);
+    for (size_t i = 0; i < health->finding_count; i++)
+        sort_places(health->findings[i]);
+    if (!judge->failed && judge->input->acknowledgements)
+        compare_with_acknowledged(judge);
     if (judge->failed)
         return;
     /* Only what a source cannot do at all is no reason for doubt. */
@@ -208,8 +231,6 @@ static void conclude(struct judge *judge, bool saw_traffic)
             health->why_unknown = &health->unchecked[i];
     if (blind && !health->why_unknown)
         health->why_unknown = &health->unchecked[blindness];
-    for (size_t i = 0; i < health->finding_count; i++)
-        sort_places(health->findings[i]);
     if (health->finding_count)
         qsort(health->findings, health->finding_count, sizeof(struct ubt_finding *), by_severity);
     health->status = status_of(health);
@@ -219,12 +240,15 @@ struct ubt_health *judge_fabric(const struct judge_input *input, struct ubt_erro
 {
     /* Causes come before their consequences. */
     static void (*const steps[])(struct judge *) = {
-        match_nodes,       measure_window,      check_identities,    check_flaps,
-        check_cabling,     check_planned_links, check_missing_nodes, check_remembered_nodes,
-        check_down_links,  name_dead_nodes,     check_routes,        check_error_records,
-        check_quality,     check_optics,        check_limits,        check_worsening,
-        check_past_errors, check_counters,      check_spares,        note_outages,
-        note_planned_ends, find_scope,          measure_coverage,    list_drain,
+        match_nodes,          measure_window,      check_identities,
+        check_disabled_ports, check_flaps,         check_cabling,
+        check_planned_links,  check_missing_nodes, check_remembered_nodes,
+        check_down_links,     name_dead_nodes,     name_nodes_behind_disabled_ports,
+        check_routes,         check_error_records, check_quality,
+        check_optics,         check_limits,        check_worsening,
+        check_past_errors,    check_counters,      check_spares,
+        note_outages,         note_planned_ends,   find_scope,
+        measure_coverage,     list_drain,
     };
     struct judge judge = {.input = input,
                           .fabric = input->fabric,
@@ -250,6 +274,7 @@ struct ubt_health *judge_fabric(const struct judge_input *input, struct ubt_erro
     free_scope(judge.scope);
     free_wiring(judge.wiring);
     free(judge.of_node);
+    free_texts(&judge.unobserved);
     verdict->matching =
         (struct judge){.fabric = judge.fabric,
                        .reference = input->expected ? judge.reference : NULL,
@@ -271,11 +296,12 @@ const struct judge *matching_of(const struct ubt_health *health)
 enum ubt_status ubt_port_status(const struct ubt_health *health, const struct ubt_port *port)
 {
     const struct ubt_finding *finding = health->of_port[ubt_port_index(port)];
-    if (finding && finding->severity > UBT_INFO)
+    if (finding && finding->severity > UBT_INFO && !finding->acknowledged_why)
         return finding->severity == UBT_CRITICAL ? UBT_STATUS_CRITICAL : UBT_STATUS_WARNING;
     if (port->state == UBT_PORT_UP && rates_of(health, port)->is_doubtful)
         return UBT_STATUS_UNKNOWN;
-    if (port->state == UBT_PORT_DOWN || port->kind == UBT_PORT_VIRTUAL)
+    if (port->state == UBT_PORT_DOWN || port->kind == UBT_PORT_VIRTUAL ||
+        (ubt_is_dark(port) && finding && finding->acknowledged_why))
         return UBT_STATUS_OK;
     const struct ubt_port *far = port->peer_planned ? NULL : ubt_far_end(port);
     bool is_judged = has_error_rates(health, port) || (far && has_error_rates(health, far));
@@ -303,5 +329,6 @@ void ubt_health_free(struct ubt_health *health)
     ubt_fabric_free(verdict->fabric);
     ubt_fabric_free(verdict->reference);
     ubt_fabric_free(verdict->absent);
+    json_object_put(verdict->faults);
     free(verdict);
 }

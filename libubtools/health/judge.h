@@ -24,7 +24,9 @@ struct judge_input {
     struct ubt_source *baseline;        /* of an expected snapshot, for its route tables */
     const struct job *job;              /* to which the verdict is limited */
     const struct fabric_trends *trends; /* with this look's samples; may be NULL */
+    const struct acknowledgements *acknowledgements; /* NULL without a state */
     struct ubt_limits limits;
+    bool has_probed;
     const struct ubt_probed_link *suspects;
     size_t suspect_count;
 };
@@ -49,6 +51,8 @@ struct judge {
 
     int port_offsets[2];       /* that a plan adds to endpoints' ports, and to switches' */
     struct ubt_fabric *absent; /* missing nodes of which only a name is known; may be NULL */
+
+    struct ubt_texts unobserved; /* the endpoints that are expected, and that nothing observed */
 
     struct ubt_finding *twins; /* of devices that appear as one node, so the topology is unsure */
     bool flapping;             /* within the window, so that routes change as they are read */
@@ -121,6 +125,8 @@ void check_identities(struct judge *judge);
 void check_addresses(struct judge *judge);
 void check_remembered_nodes(struct judge *judge);
 void name_dead_nodes(struct judge *judge);
+void check_disabled_ports(struct judge *judge);
+void name_nodes_behind_disabled_ports(struct judge *judge);
 void check_flaps(struct judge *judge);
 void check_cabling(struct judge *judge);
 void check_missing_nodes(struct judge *judge);
@@ -158,6 +164,11 @@ void free_scope(struct scope *scope);
 /* drain.c, wiring.c */
 void list_drain(struct judge *judge);
 void free_wiring(struct wiring *wiring);
+
+#define UNOBSERVED_WORDS "expected and not observed"
+
+/* absent.c: names a node of which nothing else is known. */
+void name_absent_node(struct judge *judge, struct ubt_finding *finding, const char *name);
 
 /* numbering.c */
 /* Sets the port offsets. Nodes must have been matched. */
@@ -222,6 +233,9 @@ struct ubt_port **fallen_ports(struct judge *judge,
 /* How many of those fell in the same instant as the first. */
 size_t fell_together(struct ubt_port *const *ports);
 bool are_one_cable(struct ubt_port *const *ports, size_t count);
+/* Of a port that is dark: whether it is expected up or in use, and the words for that. */
+bool should_be_up(const struct judge *judge, const struct ubt_port *port);
+const char *why_wanted(const struct judge *judge, const struct ubt_port *port);
 struct ubt_finding *report_down_link(struct judge *judge, const struct ubt_port *port,
                                      const struct ubt_port *far);
 

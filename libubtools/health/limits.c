@@ -38,6 +38,7 @@ static struct ubt_finding *report(struct judge *judge, struct ubt_finding *cause
              row->unit ? " " : "", row->unit ? row->unit : "",
              row->kind == UBT_KIND_COUNTER ? " a second" : "", breach.threshold);
     if (cause && cause->severity >= breach.severity && is_wanted(judge, cause->check)) {
+        cause->symptoms |= UINT64_C(1) << row->limit->check;
         add_text(judge, &cause->consequences, "%s: %s",
                  ubt_name_of(ubt_check_names(), row->limit->check), text);
         return NULL;

@@ -54,19 +54,13 @@ static int32_t intended_width(const struct ubt_port *port)
     return far_width > 0 ? MIN(width, far_width) : width;
 }
 
-static bool is_disabled(const struct ubt_port *port)
-{
-    return port && ubt_number(&port->values, UBT_DISABLED) > 0;
-}
-
 /* Whether somebody has set the link to be as the finding says. */
-static bool is_on_purpose(const struct ubt_finding *finding, const struct ubt_port *port,
-                          const struct ubt_port *far)
+static bool is_on_purpose(const struct ubt_finding *finding, const struct ubt_port *port)
 {
     int32_t target_rate = ubt_link_potential(port).target_rate;
     switch (finding->check) {
     case UBT_CHECK_LINK_DOWN:
-        return is_disabled(port) || is_disabled(far);
+        return finding->is_disabled;
     case UBT_CHECK_LINK_WIDTH:
         return intended_width(port) > 0 && ubt_port_real(port, UBT_WIDTH) >= intended_width(port);
     case UBT_CHECK_LINK_RATE:
@@ -92,7 +86,7 @@ static void note_finding(struct optics *optics, struct ubt_finding *finding)
         struct port_notes *notes = notes_of(optics, port);
         if (!notes->far && is_one_link)
             notes->far = port_of(judge, finding, 1 - i);
-        if (is_on_purpose(finding, port, notes->far))
+        if (is_on_purpose(finding, port))
             continue;
         notes->is_interrupted |= ubt_is_dark(port);
         notes->is_narrowed |= finding->check == UBT_CHECK_LINK_WIDTH;
@@ -203,7 +197,7 @@ static struct ubt_finding *cause_of(const struct optics *optics, const struct ub
         if (!port)
             continue;
         const struct port_notes *notes = notes_of(optics, port);
-        if (!notes->cause || is_on_purpose(finding, port, notes->far))
+        if (!notes->cause || is_on_purpose(finding, port))
             return NULL;
         cause = notes->cause;
     }
@@ -221,6 +215,7 @@ static void put_under(struct judge *judge, const struct ubt_finding *finding,
              finding->evidence);
     for (size_t i = 0; i < finding->consequences.count; i++)
         add_text(judge, &cause->consequences, "%s", finding->consequences.items[i]);
+    cause->symptoms |= UINT64_C(1) << finding->check | finding->symptoms;
     cause->severity = MAX(cause->severity, finding->severity);
     cause->first_seen_ns = MIN(cause->first_seen_ns, finding->first_seen_ns);
 }

@@ -82,21 +82,7 @@ static void add_history(struct judge *judge, struct ubt_finding *finding,
         add_evidence(judge, finding, "The error record of %s has %s.", PORT_NAME(port), flags);
 }
 
-static const struct ubt_port *disabled_end(const struct ubt_port *port, const struct ubt_port *far)
-{
-    if (ubt_number(&port->values, UBT_DISABLED) > 0)
-        return port;
-    return far && ubt_is_dark(far) && ubt_number(&far->values, UBT_DISABLED) > 0 ? far : NULL;
-}
-
-static const char *condition_of(const struct ubt_port *port, bool is_disabled)
-{
-    if (is_disabled)
-        return "is disabled";
-    return port->state == UBT_PORT_TRAINED ? "has trained but carries nothing" : "is down";
-}
-
-static const char *why_wanted(const struct judge *judge, const struct ubt_port *port)
+const char *why_wanted(const struct judge *judge, const struct ubt_port *port)
 {
     if (judge->input->expected && planned_port(judge, port))
         return "is expected up";
@@ -113,18 +99,14 @@ static const char *why_wanted(const struct judge *judge, const struct ubt_port *
 struct ubt_finding *report_down_link(struct judge *judge, const struct ubt_port *port,
                                      const struct ubt_port *far)
 {
-    const struct ubt_port *off = disabled_end(port, far);
+    const char *condition =
+        port->state == UBT_PORT_TRAINED ? "has trained but carries nothing" : "is down";
     struct ubt_finding *finding = new_finding(judge, UBT_CHECK_LINK_DOWN, "The link %s, and %s.",
-                                              condition_of(port, off), why_wanted(judge, port));
+                                              condition, why_wanted(judge, port));
     blame_port(judge, finding, port);
     blame_port(judge, finding, far);
-    if (off && !judge->input->expected && !is_planned_up(judge, port))
-        finding->severity = UBT_WARNING;
-    if (!off)
-        add_history(judge, finding, port);
-    if (off)
-        advise(judge, finding, "'ubtools port enable %s' lets it come up.", PORT_NAME(off));
-    else if (port->state == UBT_PORT_TRAINED && can_be_changed(port))
+    add_history(judge, finding, port);
+    if (port->state == UBT_PORT_TRAINED && can_be_changed(port))
         advise(judge, finding,
                "Try 'ubtools port retrain %s', and then compare the data link settings of the two "
                "ends.",
@@ -163,6 +145,11 @@ static bool is_in_use(const struct judge *judge, const struct ubt_port *port)
         return in_service;
     /* A host without counters has no link history, but only a port with a link records errors. */
     return ubt_number(&port->values, UBT_SEEN_UP) > 0 || recorded_errors(port) || port->peer;
+}
+
+bool should_be_up(const struct judge *judge, const struct ubt_port *port)
+{
+    return was_expected_up(judge, port) || is_in_use(judge, port);
 }
 
 static void report_group(struct judge *judge, struct ubt_port *const *ports, size_t count)

@@ -83,12 +83,20 @@ static void symptom(struct link *link, enum ubt_check check, const char *advice,
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     if (link->cause) {
+        link->cause->symptoms |= UINT64_C(1) << check;
         add_text(link->judge, &link->cause->consequences, "%s: %s",
                  ubt_name_of(ubt_check_names(), check), text);
         return;
     }
     link->cause = blame_link(link, new_finding(link->judge, check, "%s", text));
     advise(link->judge, link->cause, "%s", advice);
+}
+
+/* So that an acknowledgement can tell when it has grown. */
+static void note_rate(const struct link *link, enum ubt_check check, double rate)
+{
+    if (link->cause && link->cause->check == check)
+        link->cause->rate = fmax(link->cause->rate, rate);
 }
 
 static double ber_before(struct view view)
@@ -181,6 +189,10 @@ static void check_errors(struct link *link, double usual_ber)
         }
     }
     struct worst after = worst_of(link, ber_after);
+    note_rate(link, UBT_CHECK_BER_POST_FEC, after.value);
+    note_rate(link, UBT_CHECK_BER_PRE_FEC, before.value);
+    note_rate(link, UBT_CHECK_BER_OUTLIER, before.value);
+    note_rate(link, UBT_CHECK_LINK_RETRY, retry.value);
     if (!link->cause && after.value > limits->ber_after_fec &&
         is_wanted(judge, UBT_CHECK_BER_POST_FEC)) {
         struct ubt_finding *finding = blame_link(
@@ -230,6 +242,7 @@ static void check_drops(struct link *link, size_t end)
             most->advice ? most->advice : advice_for(UBT_RX_ERROR_DROPS),
             "%s drops %.3g packets a second%s%s (%s).", PORT_NAME(port), rate, worst.when, of_all,
             most->name);
+    note_rate(link, UBT_CHECK_DROPS, rate);
 }
 
 static void check_new_errors(struct link *link, const struct ubt_port *port)

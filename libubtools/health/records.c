@@ -161,6 +161,8 @@ static void check_port_record(struct judge *judge, const struct ubt_port *port)
         blame_port(judge, finding, port);
         blame_port(judge, finding, ubt_far_end(port));
     }
+    if (finding->check != UBT_CHECK_ERROR_RECORD)
+        finding->symptoms |= UINT64_C(1) << UBT_CHECK_ERROR_RECORD;
     describe(judge, finding, PORT_NAME(port), record);
     advise_on_port(judge, finding, port, record);
 }

@@ -49,14 +49,15 @@ static void name_all(struct judge *judge, const struct ubt_node **nodes, size_t 
         size_t length = strlen(names.text);
         call_by_name(nodes[i], name);
         list_name(&names, name);
+        add_text(judge, &judge->unobserved, "%s", name);
         listed += strlen(names.text) > length;
     }
     if (count)
-        not_checked(judge, UBT_GAP_NO_ANSWER, "%s, which %s expected and not observed",
+        not_checked(judge, UBT_GAP_NO_ANSWER, "%s, which %s " UNOBSERVED_WORDS,
                     listed_names(&names), count == 1 ? "is" : "are");
     for (size_t i = listed; i < MIN(count, MOST_NAMED); i++) {
         call_by_name(nodes[i], name);
-        not_checked(judge, UBT_GAP_NO_ANSWER, "%s, which is expected and not observed", name);
+        not_checked(judge, UBT_GAP_NO_ANSWER, "%s, which is " UNOBSERVED_WORDS, name);
     }
 }
 

@@ -18,7 +18,7 @@ groups:
           description: "Run 'ubtools health' on {{ $labels.instance }} for the evidence and what to do."
       # A link that fails now and then is up at most readings.
       - alert: UBLinkKeepsFailing
-        expr: increase(ub_port_link_downs_total[1h]) > 2
+        expr: increase(ub_port_link_downs_total[1h]) > 2 unless ub_port_acknowledged == 1
         labels:
           severity: warning
         annotations:

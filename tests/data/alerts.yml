@@ -9,6 +9,13 @@ tests:
         values: 1x10
       - series: ub_port_link_downs_total{instance="h",node="a",port="1"}
         values: 7x20 8x10 9x10 10x10
+      # What is acknowledged raises no alert.
+      - series: ub_health_finding{instance="h",check="link-flap",severity="critical",where="a:5 b:6"}
+        values: 0x50
+      - series: ub_port_link_downs_total{instance="h",node="a",port="5"}
+        values: 0+1x50
+      - series: ub_port_acknowledged{instance="h",node="a",port="5"}
+        values: 1x50
       - series: ub_health_status{instance="h"}
         values: 0 3x20
       - series: ub_last_run_timestamp_seconds{instance="h"}

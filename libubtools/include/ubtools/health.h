@@ -30,7 +30,18 @@ struct ubt_finding {
     int64_t first_seen_ns, last_seen_ns;
     bool is_elsewhere; /* than the nodes that were asked for, so it leaves the status */
     size_t order;      /* in which the checks found it */
+    uint64_t symptoms; /* a bit for each enum ubt_check that is among its consequences */
+    bool is_disabled;  /* the link is down because somebody has switched it off */
+    /* NULL, unless it is acknowledged, and so does not count for the status. */
+    char *acknowledged_why;
+    int64_t acknowledged_until_ns;
+    double rate; /* of the errors or drops that it is about, or 0 */
 };
+
+static inline bool ubt_counts_for_status(const struct ubt_finding *finding)
+{
+    return !finding->is_elsewhere && !finding->acknowledged_why;
+}
 
 /* How much of what was expected a verdict rests on. With nothing expected, what was found is. */
 struct ubt_coverage {
@@ -42,7 +53,7 @@ struct ubt_coverage {
 struct ubt_health {
     enum ubt_status status;
     const struct ubt_fabric *fabric; /* as it was judged */
-    struct ubt_finding **findings;   /* worst first, and those elsewhere last */
+    struct ubt_finding **findings;   /* worst first; then those acknowledged, and elsewhere */
     size_t finding_count;
     struct ubt_gap *unchecked;
     size_t unchecked_count;
