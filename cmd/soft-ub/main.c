@@ -140,7 +140,8 @@ static int run_fault(void *data, int argc, char **argv)
             "  firmware=TEXT   it has another firmware version\n"
             "  guid=NODE       it has the GUID of another node\n"
             "  clear           undo all of these\n\n"
-            "Examples:\n  soft-ub fault npu3:2 width=1\n  soft-ub fault lrs4 dead\n",
+            "Examples:\n  soft-ub fault npu3:2 width=1\n  soft-ub fault lrs4 dead\n"
+            "  soft-ub fault 'npu[0-7]:2' down\n",
             argc, argv))
         return context->operands.status;
     struct ubt_source *source = connect_to_daemon(context, NULL);
@@ -158,7 +159,7 @@ static int run_load(void *data, int argc, char **argv)
     const struct cli_option options[] = {
         {"level", 0, "PERCENT",
          "how busy the busiest link is (70); above 100 it runs out of credit", .real = &level},
-        {"to", 0, "NODE", "the target of an incast, if not the first node", .text = &target},
+        {"to", 0, "NODES", "the targets of an incast, if not the first node", .text = &target},
         {0},
     };
     if (!parse(context, options,

@@ -8,8 +8,15 @@ enum { SILENT_NODES_NAMED = 20 };
 int run_command(struct context *context, struct cli_operands operands)
 {
     context->command = find_command("ubctl", commands, &operands);
-    return context->command ? context->command->run(context, operands.count, operands.values)
-                            : EXIT_TROUBLE;
+    if (!context->command)
+        return EXIT_TROUBLE;
+    int status = EXIT_FINE;
+    do {
+        int latest = context->command->run(context, operands.count, operands.values);
+        status = MAX(status, latest);
+    } while (status != EXIT_TROUBLE && !g_queue_is_empty(&context->turns));
+    g_queue_clear_full(&context->turns, g_free);
+    return status;
 }
 
 bool parse(struct context *context, const struct cli_option *options, const char *epilogue,
@@ -89,43 +96,6 @@ void close_other(struct other_source *other)
 {
     ubt_fabric_free(other->fabric);
     ubt_source_close(other->source);
-}
-
-struct ubt_node *find_target(struct context *context, const char *text, struct ubt_port **port,
-                             unsigned details)
-{
-    struct ubt_port *found;
-    struct ubt_node *node =
-        ubt_resolve(context->source, context->fabric, text, &found, &context->error);
-    if (!node) {
-        g_autofree char *name = g_strndup(text, strcspn(text, ":"));
-        struct suggestion suggestion = {.typed = name};
-        for (size_t i = 0;
-             i < context->fabric->node_count && !ubt_node_by_name(context->fabric, name); i++)
-            suggest(&suggestion, context->fabric->nodes[i]->name);
-        complain("%s%s", context->error.message, suggestion.text);
-        return NULL;
-    }
-    if (found && !port) {
-        complain("expected a node, not the port %s", text);
-        return NULL;
-    }
-    if (port)
-        *port = found;
-    int status =
-        details ? ubt_survey(context->source, context->fabric, node, details, &context->error) : 0;
-    for (uint32_t i = 0; i < node->port_count && status == 0 && details & UBT_PORT_DETAILS; i++) {
-        struct ubt_port *far = ubt_far_end(&node->ports[i]);
-        if (far && (!found || found->number == i) && ubt_number(&far->values, UBT_MAX_WIDTH) < 0)
-            status = ubt_survey(context->source, context->fabric, far->node, UBT_PORT_DETAILS,
-                                &context->error);
-    }
-    return succeeded(context, status == 0) ? node : NULL;
-}
-
-struct ubt_node *scan_for_operand(struct context *context, struct ubt_port **port)
-{
-    return scan(context, 0) ? find_target(context, context->operands.values[0], port, 0) : NULL;
 }
 
 void begin(const struct context *context, struct output *out)

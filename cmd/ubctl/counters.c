@@ -80,7 +80,107 @@ static void write_one_port(struct context *context, struct output *out, const st
     }
 }
 
-int run_counters(void *data, int argc, char **argv)
+enum order { BY_NAME, BY_TX, BY_RX, BY_BER, BY_ERRORS, BY_DROPS };
+
+struct listing {
+    int64_t window_ns; /* with one, counters are taken by their growth in it */
+    unsigned order;
+    bool only_errors;
+};
+
+struct row {
+    const struct ubt_port *port;
+    double key; /* -1 if it is unknown */
+};
+
+/* NAN if it is unknown. */
+static double amount_of(const struct listing *listing, const struct ubt_port *port,
+                        enum ubt_measurement_id id)
+{
+    if (listing->window_ns)
+        return ubt_port_delta(port, id).per_second;
+    return ubt_real(&port->latest.values, id);
+}
+
+/* Drops are errors too. NAN if no such counter is known. */
+static double sum_of_errors(const struct listing *listing, const struct ubt_port *port,
+                            bool only_drops)
+{
+    double sum = NAN;
+    UBT_EACH_MEASUREMENT(row, UBT_OF_PORT) {
+        if (!ubt_counts_drops(row) && (only_drops || row->tally != UBT_TALLY_ERROR))
+            continue;
+        double amount = amount_of(listing, port, row->id);
+        if (!isnan(amount))
+            sum = isnan(sum) ? amount : sum + amount;
+    }
+    return sum;
+}
+
+/* FEC corrects some bits on every link, so those count only above the limit. */
+static bool has_errors(const struct listing *listing, const struct ubt_port *port)
+{
+    double limit = ubt_measurement(UBT_BER_BEFORE_FEC)->limit->thresholds[UBT_HIGH_WARNING];
+    return sum_of_errors(listing, port, false) > 0 ||
+           (listing->window_ns && ubt_port_ber(port).before_fec > limit);
+}
+
+static double key_of(const struct listing *listing, const struct ubt_port *port)
+{
+    switch (listing->order) {
+    case BY_TX:
+        return amount_of(listing, port, UBT_TX_FLITS);
+    case BY_RX:
+        return amount_of(listing, port, UBT_RX_FLITS);
+    case BY_BER:
+        if (listing->window_ns)
+            return ubt_port_ber(port).before_fec;
+        return amount_of(listing, port, UBT_FEC_CORRECTED_BITS);
+    case BY_ERRORS:
+        return sum_of_errors(listing, port, false);
+    case BY_DROPS:
+        return sum_of_errors(listing, port, true);
+    default:
+        return 0;
+    }
+}
+
+static int highest_first(const void *a, const void *b)
+{
+    return COMPARE(((const struct row *)b)->key, ((const struct row *)a)->key);
+}
+
+/* Returns how many of the ports have counters, whether they are shown or not. */
+static size_t write_rows(struct context *context, struct output *out, const struct listing *listing,
+                         const GPtrArray *ports)
+{
+    g_autoptr(GArray) rows = g_array_new(false, false, sizeof(struct row));
+    size_t read = 0, unjudged = 0;
+    for (unsigned i = 0; i < ports->len; i++) {
+        const struct ubt_port *port = ports->pdata[i];
+        add_counter_gaps(context->fabric, port);
+        if (!ubt_has_any(&port->latest.values))
+            continue;
+        read++;
+        struct row row = {.port = port, .key = fmax(key_of(listing, port), -1)};
+        if (!listing->only_errors || has_errors(listing, port))
+            g_array_append_val(rows, row);
+        else if (port->state == UBT_PORT_UP && isnan(sum_of_errors(listing, port, false)))
+            unjudged++;
+    }
+    if (unjudged)
+        ubt_add_gap(context->fabric, UBT_GAP_NO_ANSWER, "the errors of %zu port%s are not known",
+                    unjudged, PLURAL(unjudged));
+    g_array_sort(rows, highest_first);
+    for (unsigned i = 0; i < rows->len; i++)
+        output_item(out, describe_counters(g_array_index(rows, struct row, i).port));
+    if (read && !rows->len)
+        output_remark(out, "None of the %zu ports whose counters were read shows errors.", read);
+    return read;
+}
+
+static int write_table(struct context *context, const struct listing *listing,
+                       const GArray *targets)
 {
     static const struct column first_totals[] = {
         {"port", "PORT"}, {"tx_bytes", "SENT"}, {"rx_bytes", "RECEIVED"}, {0}};
@@ -96,57 +196,76 @@ int run_counters(void *data, int argc, char **argv)
                                                  {"retries_per_second", "RETRIES/S", IF_KNOWN},
                                                  {"drops_per_second", "DROPS/S", IF_KNOWN},
                                                  {0}};
-    struct context *context = data;
-    int64_t window_ns = 0;
-    const struct cli_option options[] = {
-        {"window", 'w', "SECONDS",
-         "read twice, this far apart, and show rates; a recording has its own window",
-         .duration = &window_ns, .least = 1},
-        {0},
-    };
-    if (!parse(context, options,
-               "Examples:\n  ubctl counters leaf0 --window 1\n  ubctl counters leaf0:3\n", argc,
-               argv))
-        return context->operands.status;
-    const char *target = context->operands.values[0];
-    unsigned details = UBT_COUNTERS | (window_ns ? UBT_PORT_DETAILS : 0);
-    struct ubt_port *port = NULL;
-    struct ubt_node *only = NULL;
-    bool is_one_port = target && strchr(target, ':');
-    if (is_one_port)
-        details |= UBT_PORT_DETAILS | UBT_CREDIT_DETAILS;
-    if (!scan(context, target ? 0 : details) ||
-        (target && !(only = find_target(context, target, &port, details))))
-        return EXIT_TROUBLE;
-    if (window_ns && ubt_source_can(context->source, UBT_IS_LIVE) && pause_for(window_ns) &&
-        ubt_survey(context->source, context->fabric, only, details & ~(unsigned)UBT_PORT_DETAILS,
-                   &context->error) < 0)
-        return fail_with(&context->error);
-
-    struct output out;
-    begin(context, &out);
-    if (port) {
-        add_counter_gaps(context->fabric, port);
-        write_one_port(context, &out, port);
-        return finish(context, &out);
-    }
-    g_autoptr(GPtrArray) nodes = sorted_nodes(context->fabric);
+    g_autoptr(GPtrArray) ports = ports_of_targets(targets);
     g_autoptr(GArray) totals = new_columns(first_totals);
     add_reading_columns(totals, "counters");
     g_array_append_val(totals, drops);
+    struct output out;
+    begin(context, &out);
     output_table(&out, "ports", NULL,
-                 window_ns ? rate_columns : (const struct column *)totals->data);
-    for (unsigned i = 0; i < nodes->len; i++) {
-        const struct ubt_node *node = nodes->pdata[i];
-        for (uint32_t k = 0; k < node->port_count && (!only || only == node); k++) {
-            add_counter_gaps(context->fabric, &node->ports[k]);
-            if (ubt_has_any(&node->ports[k].latest.values))
-                output_item(&out, describe_counters(&node->ports[k]));
-        }
-    }
-    bool any = out.items;
+                 listing->window_ns ? rate_columns : (const struct column *)totals->data);
+    size_t read = write_rows(context, &out, listing, ports);
     int status = finish(context, &out);
-    if (!any)
+    if (!read)
         complain("no counters could be read");
-    return any ? status : EXIT_TROUBLE;
+    return read ? status : EXIT_TROUBLE;
+}
+
+static bool read_again(struct context *context, const GArray *targets, unsigned details)
+{
+    if (context->operands.values[0])
+        return survey_targets(context, targets, details);
+    if (ubt_survey(context->source, context->fabric, NULL, details, &context->error) == 0)
+        return true;
+    fail_with(&context->error);
+    return false;
+}
+
+int run_counters(void *data, int argc, char **argv)
+{
+    static const struct ubt_value_name orders[] = {{BY_NAME, "name"},
+                                                   {BY_TX, "tx"},
+                                                   {BY_RX, "rx"},
+                                                   {BY_BER, "ber"},
+                                                   {BY_ERRORS, "errors"},
+                                                   {BY_DROPS, "drops"},
+                                                   {0}};
+    struct context *context = data;
+    struct listing listing = {.order = BY_NAME};
+    const struct cli_option options[] = {
+        {"window", 'w', "SECONDS",
+         "read twice, this far apart, and show rates; a recording has its own window",
+         .duration = &listing.window_ns, .least = 1},
+        {"sort", 0, "BY", "the order of the ports, highest first", .choice = &listing.order,
+         .choices = orders},
+        {"errors", 0, NULL,
+         "only ports with errors or drops; with --window, those that had some in it, or a bit "
+         "error rate above the limit",
+         .flag = &listing.only_errors},
+        {0},
+    };
+    if (!parse(context, options,
+               "Examples:\n  ubctl counters --errors --sort errors\n  ubctl counters 'leaf[0-3]' "
+               "--window 1 --sort ber\n  ubctl counters leaf0:3\n",
+               argc, argv))
+        return context->operands.status;
+    const char *named = context->operands.values[0];
+    unsigned details = UBT_COUNTERS | (listing.window_ns ? UBT_PORT_DETAILS : 0);
+    if (named && strchr(named, ':'))
+        details |= UBT_PORT_DETAILS | UBT_CREDIT_DETAILS;
+    g_autoptr(GArray) targets = scan_for_targets(context, details);
+    if (!targets)
+        return EXIT_TROUBLE;
+    if (listing.window_ns && ubt_source_can(context->source, UBT_IS_LIVE) &&
+        pause_for(listing.window_ns) &&
+        !read_again(context, targets, details & ~(unsigned)UBT_PORT_DETAILS))
+        return EXIT_TROUBLE;
+    if (!only_port(targets) || listing.only_errors)
+        return write_table(context, &listing, targets);
+
+    struct output out;
+    begin(context, &out);
+    add_counter_gaps(context->fabric, only_port(targets));
+    write_one_port(context, &out, only_port(targets));
+    return finish(context, &out);
 }

@@ -6,12 +6,13 @@
 
 const struct command commands[] = {
     {"health", NULL, "Find what is wrong, with the evidence and what to do.", 0, 0, run_health},
-    {"list", NULL, "List the nodes.", 0, 0, run_list},
+    {"list", "[NODES]", "List the nodes.", 0, 1, run_list},
     {"show", "NODE", "Show a node and its ports.", 1, 1, run_show},
     {"ports", "[NODE|PORT]",
      "Show ports: both ends, state, and speed against what the link can do.", 0, 1, run_ports},
     {"counters", "[NODE|PORT]", "Show the ports' counters, or their rates.", 0, 1, run_counters},
-    {"topo", NULL, "Show the topology as text, JSON, a cabling CSV, DOT or SVG.", 0, 0, run_topo},
+    {"topo", NULL, "Show the topology as text, JSON, a cabling CSV, DOT, SVG or for Slurm.", 0, 0,
+     run_topo},
     {"topo stats", NULL, "Count nodes and links, and measure paths and oversubscription.", 0, 0,
      run_topo_stats},
     {"route", "NODE [DESTINATION]", "Show a node's route table.", 1, 2, run_route},
@@ -24,9 +25,11 @@ const struct command commands[] = {
      CLI_ANY_NUMBER, run_config_set},
     {"config list", "[WORD]", "List the registers and their fields.", 0, 1, run_config_list},
     {"port enable", "PORT...", "Let ports' links come up.", 1, CLI_ANY_NUMBER, run_port},
-    {"port disable", "PORT...", "Take links down, after saying who would be cut off.", 1, CLI_ANY_NUMBER, run_port},
+    {"port disable", "PORT...", "Take links down, after saying who would be cut off.", 1,
+     CLI_ANY_NUMBER, run_port},
     {"port retrain", "PORT...", "Train links again.", 1, CLI_ANY_NUMBER, run_port},
-    {"port reset", "PORT...", "Return ports to their power-on settings.", 1, CLI_ANY_NUMBER, run_port},
+    {"port reset", "PORT...", "Return ports to their power-on settings.", 1, CLI_ANY_NUMBER,
+     run_port},
     {"metrics", NULL, "Write every port and finding as Prometheus text.", 0, 0, run_metrics},
     {"snapshot", NULL, "Record all that the source knows, as JSON.", 0, 0, run_snapshot},
     {"diff", "OLD [NEW]", "Show what changed between two snapshots, or since one.", 1, 2, run_diff},
@@ -42,6 +45,7 @@ const struct command commands[] = {
 
 static const char examples[] =
     "A node is a name, a GUID, cna:N or eid:N, and a port is NODE:NUMBER.\n"
+    "Several are a host list, such as 'leaf[0-1]:3'. A host stands for its nodes.\n"
     "This program is also called ubtools: use that name where ubctl is the vendor's.\n"
     "\n"
     "Examples:\n"

@@ -49,14 +49,16 @@ int run_list(void *data, int argc, char **argv)
     if (!parse(context, options, "Example:\n  ubctl -S soft:ubmesh:rack list\n", argc, argv))
         return context->operands.status;
     g_autoptr(GHashTable) ids = load_ids(ids_path);
-    if (!ids || !scan(context, UBT_NODE_DETAILS))
+    g_autoptr(GArray) targets = ids ? scan_for_targets(context, UBT_NODE_DETAILS) : NULL;
+    if (!targets)
         return EXIT_TROUBLE;
 
-    g_autoptr(GPtrArray) nodes = sorted_nodes(context->fabric);
     bool any_named = false;
     bool all_observed = true;
-    for (unsigned i = 0; i < nodes->len; i++) {
-        const struct ubt_node *node = nodes->pdata[i];
+    for (unsigned i = 0; i < targets->len; i++) {
+        const struct ubt_node *node = TARGET_AT(targets, i).node;
+        if (TARGET_AT(targets, i).port)
+            return cli_misuse("ubctl list", "expected nodes, not ports");
         any_named |= node->named;
         all_observed &= node->presence == UBT_OBSERVED;
     }
@@ -78,8 +80,8 @@ int run_list(void *data, int argc, char **argv)
     struct output out;
     begin(context, &out);
     output_table(&out, "nodes", NULL, columns);
-    for (unsigned i = 0; i < nodes->len; i++)
-        output_item(&out, describe_fully(nodes->pdata[i], ids));
+    for (unsigned i = 0; i < targets->len; i++)
+        output_item(&out, describe_fully(TARGET_AT(targets, i).node, ids));
     return finish(context, &out);
 }
 
@@ -119,11 +121,11 @@ int run_show(void *data, int argc, char **argv)
     if (!parse(context, options, "Example:\n  ubctl -S soft:mesh:4x4 show npu5\n", argc, argv))
         return context->operands.status;
     g_autoptr(GHashTable) ids = load_ids(ids_path);
-    const struct ubt_node *node = ids && scan(context, 0)
-                                      ? find_target(context, context->operands.values[0], NULL,
-                                                    UBT_NODE_DETAILS | UBT_PORT_DETAILS)
-                                      : NULL;
-    if (!node)
+    struct ubt_target target = {.node = ids ? scan_for_operand(context, NULL) : NULL};
+    const struct ubt_node *node = target.node;
+    g_autoptr(GArray) targets = g_array_new(false, false, sizeof target);
+    g_array_append_val(targets, target);
+    if (!node || !survey_targets(context, targets, UBT_NODE_DETAILS | UBT_PORT_DETAILS))
         return EXIT_TROUBLE;
 
     char errors[1024];

@@ -31,12 +31,8 @@ static const struct action *action_of(const struct command *command)
     return action;
 }
 
-static bool take_operand(struct context *context, struct request *request, const char *text)
+static bool take_target(struct request *request, struct ubt_node *node, struct ubt_port *port)
 {
-    struct ubt_port *port = NULL;
-    struct ubt_node *node = find_target(context, text, &port, 0);
-    if (!node)
-        return false;
     bool takes_nodes = request->action->interrupts;
     if (!port && takes_nodes && request->safeguard.consent.dry_run) {
         g_ptr_array_add(request->nodes, node);
@@ -48,6 +44,15 @@ static bool take_operand(struct context *context, struct request *request, const
         g_ptr_array_add(request->ports, port);
     }
     return true;
+}
+
+static bool take_operand(struct context *context, struct request *request, const char *text)
+{
+    g_autoptr(GArray) targets = find_targets(context, text);
+    for (unsigned i = 0; targets && i < targets->len; i++)
+        if (!take_target(request, TARGET_AT(targets, i).node, TARGET_AT(targets, i).port))
+            return false;
+    return targets;
 }
 
 /* A scan finds near nodes first. A change to one of those may cut the way to the others. */
@@ -93,7 +98,8 @@ static bool is_agreed(const struct context *context, const struct request *reque
     const char *danger = NULL; /* a port that is disabled already has none */
     for (unsigned i = 0; i < request->ports->len && !danger; i++)
         danger = ubt_change_danger(request->changes[i].items);
-    return !danger || has_consent(&request->safeguard.consent, "on %s, this %s", places->str, danger);
+    return !danger ||
+           has_consent(&request->safeguard.consent, "on %s, this %s", places->str, danger);
 }
 
 /* A port may lose its answer with its link, so silence is no failure. */

@@ -80,21 +80,20 @@ static void begin_port_table(struct output *out)
     output_table(out, "ports", NULL, (const struct column *)columns->data);
 }
 
-static void add_ports(struct output *out, const struct ubt_node *node, bool only_degraded,
-                      bool only_down)
+static void add_port(struct output *out, const struct ubt_port *port, bool only_degraded,
+                     bool only_down)
 {
-    for (const struct ubt_port *port = node->ports; port < END_OF(node->ports, node->port_count);
-         port++)
-        if (ubt_is_port(port) && node->presence == UBT_OBSERVED &&
-            ((!only_degraded && !only_down) || (only_degraded && ubt_is_degraded(port)) ||
-             (only_down && port->state == UBT_PORT_DOWN)))
-            output_item(out, describe_port(port));
+    if (ubt_is_port(port) && port->node->presence == UBT_OBSERVED &&
+        ((!only_degraded && !only_down) || (only_degraded && ubt_is_degraded(port)) ||
+         (only_down && port->state == UBT_PORT_DOWN)))
+        output_item(out, describe_port(port));
 }
 
 void write_ports(struct output *out, const struct ubt_node *node)
 {
     begin_port_table(out);
-    add_ports(out, node, false, false);
+    for (uint32_t i = 0; i < node->port_count; i++)
+        add_port(out, &node->ports[i], false, false);
 }
 
 static json_object *describe_one(const struct ubt_port *port)
@@ -122,13 +121,12 @@ static json_object *describe_one(const struct ubt_port *port)
 }
 
 /* A port that is not listed must not be taken for a good one if it could not be judged. */
-static void note_unjudged_ports(struct ubt_fabric *fabric, const struct ubt_node *only,
-                                bool needs_speed)
+static void note_unjudged_ports(struct ubt_fabric *fabric, const GPtrArray *ports, bool needs_speed)
 {
     size_t count = 0;
-    for (const struct ubt_port *port = NULL; (port = ubt_next_port(fabric, port));) {
-        if (port->kind != UBT_PORT_PHYSICAL || port->node->presence != UBT_OBSERVED ||
-            (only && port->node != only))
+    for (unsigned i = 0; i < ports->len; i++) {
+        const struct ubt_port *port = ports->pdata[i];
+        if (port->kind != UBT_PORT_PHYSICAL || port->node->presence != UBT_OBSERVED)
             continue;
         count += port->state == UBT_PORT_UNKNOWN ||
                  (needs_speed && port->state == UBT_PORT_UP && ubt_link_width(port) <= 0);
@@ -175,12 +173,10 @@ int run_ports(void *data, int argc, char **argv)
     if (!parse(context, options, "Examples:\n  ubctl ports --degraded\n  ubctl ports leaf0:3\n",
                argc, argv))
         return context->operands.status;
-    const char *target = context->operands.values[0];
-    struct ubt_port *port = NULL;
-    const struct ubt_node *only = NULL;
-    if (!scan(context, target ? 0 : UBT_PORT_DETAILS) ||
-        (target && !(only = find_target(context, target, &port, UBT_PORT_DETAILS))))
+    g_autoptr(GArray) targets = scan_for_targets(context, UBT_PORT_DETAILS);
+    if (!targets)
         return EXIT_TROUBLE;
+    struct ubt_port *port = only_port(targets);
     if (port && ubt_survey_port(context->source, context->fabric, port, UBT_LANE_DETAILS,
                                 &context->error) < 0) {
         complain("%s", context->error.message);
@@ -194,15 +190,14 @@ int run_ports(void *data, int argc, char **argv)
         write_optics(&out, port);
         return finish(context, &out);
     }
-    g_autoptr(GPtrArray) nodes = sorted_nodes(context->fabric);
+    g_autoptr(GPtrArray) ports = ports_of_targets(targets);
     begin_port_table(&out);
     if (port)
         output_item(&out, describe_one(port));
-    for (unsigned i = 0; i < nodes->len && !port; i++)
-        if (!only || only == nodes->pdata[i])
-            add_ports(&out, nodes->pdata[i], degraded, down);
+    for (unsigned i = 0; i < ports->len && !port; i++)
+        add_port(&out, ports->pdata[i], degraded, down);
     if (degraded || down)
-        note_unjudged_ports(context->fabric, only, degraded);
+        note_unjudged_ports(context->fabric, ports, degraded);
     if (!out.items && is_incomplete(context->fabric))
         output_remark(&out, "Not all could be read, so there may be such ports.");
     else if (!out.items)

@@ -4,11 +4,17 @@
 #include "base/util.h"
 #include "common/files.h"
 #include "ubctl/picture.h"
+#include "ubctl/slurm.h"
 
-enum format { BY_FILE_NAME, AS_TEXT, AS_JSON, AS_CSV, AS_DOT, AS_SVG };
+enum format { BY_FILE_NAME, AS_TEXT, AS_JSON, AS_CSV, AS_DOT, AS_SVG, AS_SLURM };
 
-static const struct ubt_value_name formats[] = {
-    {AS_TEXT, "text"}, {AS_JSON, "json"}, {AS_CSV, "csv"}, {AS_DOT, "dot"}, {AS_SVG, "svg"}, {0}};
+static const struct ubt_value_name formats[] = {{AS_TEXT, "text"},
+                                                {AS_JSON, "json"},
+                                                {AS_CSV, "csv"},
+                                                {AS_DOT, "dot"},
+                                                {AS_SVG, "svg"},
+                                                {AS_SLURM, "slurm"},
+                                                {0}};
 
 static json_object *describe_link(const struct ubt_port *port, bool details)
 {
@@ -113,13 +119,14 @@ int run_topo(void *data, int argc, char **argv)
         {0},
     };
     if (!parse(context, options,
-               "Examples:\n  ubctl topo -o fabric.svg\n  ubctl topo --format csv >cabling.csv\n",
+               "Examples:\n  ubctl topo -o fabric.svg\n  ubctl topo --format csv >cabling.csv\n  "
+               "ubctl topo --format slurm -o /etc/slurm/topology.conf\n",
                argc, argv))
         return context->operands.status;
     if (!format && (context->settings.json || !path || !strrchr(path, '.') ||
                     !ubt_value_named(formats, strrchr(path, '.') + 1, &format)))
         format = context->settings.json ? AS_JSON : AS_TEXT;
-    details |= format != AS_JSON;
+    details |= format != AS_JSON && format != AS_SLURM;
     if (!scan(context, details ? UBT_PORT_DETAILS : 0))
         return EXIT_TROUBLE;
 
@@ -128,12 +135,15 @@ int run_topo(void *data, int argc, char **argv)
     FILE *file = path ? draft_begin(&draft) : stdout;
     int status = EXIT_TROUBLE;
     bool is_written = true;
-    if (format == AS_DOT)
-        write_dot(file, context->fabric, every_node);
-    if (format == AS_DOT || (format == AS_SVG && write_svg(file, context->fabric, every_node))) {
-        status = complain_of_gaps(context->fabric);
-    } else if (format == AS_SVG) {
-        is_written = false;
+    if (format == AS_DOT || format == AS_SVG || format == AS_SLURM) {
+        if (format == AS_DOT)
+            write_dot(file, context->fabric, every_node);
+        else if (format == AS_SVG)
+            is_written = write_svg(file, context->fabric, every_node);
+        else
+            is_written = write_slurm_topology(file, context->fabric);
+        if (is_written)
+            status = complain_of_gaps(context->fabric);
     } else {
         struct output out;
         output_begin(&out, file,

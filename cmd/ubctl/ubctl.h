@@ -2,6 +2,7 @@
 #ifndef UBCTL_UBCTL_H
 #define UBCTL_UBCTL_H
 
+#include <ubtools/hostlist.h>
 #include <ubtools/snapshot.h>
 
 #include "base/util.h"
@@ -17,6 +18,7 @@ struct context {
     struct ubt_fabric *fabric; /* from the latest scan */
     struct ubt_error error;
     size_t harmless_gaps; /* that many of its first gaps cannot change the command's answer */
+    GQueue turns;         /* the names for which the command is still to be run */
     bool in_shell;
     const char *script; /* that the shell reads, or NULL */
 };
@@ -32,12 +34,26 @@ bool parse(struct context *context, const struct cli_option *options, const char
 /* These complain if they fail. */
 bool open_source(struct context *context);
 bool scan(struct context *context, unsigned details);
-/* Reads `details` of the node and, for its links' sake, of its neighbours. `port` NULL refuses one.
- */
+
+#define TARGET_AT(targets, index) g_array_index(targets, struct ubt_target, index)
+
+/* What a host list names in the latest scan, as struct ubt_target. */
+GArray *find_targets(struct context *context, const char *text);
+/* Reads `details` of their nodes and, for their links' sake, of the neighbours. */
+bool survey_targets(struct context *context, const GArray *targets, unsigned details);
+/* Scans, and does both for the command's first operand. Without one, all nodes are targets. */
+GArray *scan_for_targets(struct context *context, unsigned details);
+/* The ports that are named, and all those of the nodes that are. */
+GPtrArray *ports_of_targets(const GArray *targets);
+/* NULL unless just one port is named. */
+struct ubt_port *only_port(const GArray *targets);
+/* Finds and surveys just one. `port` NULL refuses a port. */
 struct ubt_node *find_target(struct context *context, const char *text, struct ubt_port **port,
                              unsigned details);
-
-/* Scans without details, and finds the command's first operand. */
+/*
+ * Scans without details, and finds the command's first operand. If that names several, this gives
+ * the next of them, and run_command() runs the command again until there is none or it fails.
+ */
 struct ubt_node *scan_for_operand(struct context *context, struct ubt_port **port);
 
 /* Every detail, with the counters read twice, `window_ns` apart. A recording has its own window. */

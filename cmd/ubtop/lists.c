@@ -47,7 +47,7 @@ void draw_help(struct screen *screen)
         {"arrows, j k", "move; also PgUp, PgDn, Home, End and the mouse wheel"},
         {"Enter, click", "a port's detail; from there, its far end"},
         {"Esc", "back; or end the search"},
-        {"/", "search ports by name"},
+        {"/", "search ports by name or host list"},
         {"s, r", "sort by the next column, or click its title; reverse"},
         {"p, Space", "pause"},
         {"+ -", "a longer or shorter interval"},

@@ -1,5 +1,7 @@
 #include "ubtop/model.h"
 
+#include <ubtools/hostlist.h>
+
 #include "base/util.h"
 
 enum { EVENTS_KEPT = 1000, GAP = 0x7fc0 };
@@ -173,14 +175,49 @@ static int by_rank(const void *first, const void *second)
     return a->key != b->key ? COMPARE(b->key, a->key) : COMPARE(a->row, b->row);
 }
 
+/* The names of a search that is a host list, in lower case. NULL if it is plain text. */
+static GHashTable *listed_names(const char *search)
+{
+    struct ubt_hostlist list = {0};
+    GHashTable *names = NULL;
+    if (strpbrk(search, "[,") && ubt_expand_hostlist(search, &list, NULL) == 0)
+        names = new_name_table();
+    for (size_t i = 0; names && i < list.count; i++)
+        g_hash_table_insert(names, g_ascii_strdown(list.names[i], -1), NULL);
+    ubt_hostlist_free(&list);
+    return names;
+}
+
+static bool is_listed(GHashTable *names, const char *name, const struct ubt_port *port)
+{
+    g_autofree char *with_port = g_strconcat(name, ":", port_label(port).text, NULL);
+    g_autofree char *lower = g_ascii_strdown(with_port, -1);
+    if (g_hash_table_contains(names, lower))
+        return true;
+    lower[strlen(name)] = '\0';
+    return g_hash_table_contains(names, lower);
+}
+
+static bool matches(const char *search, GHashTable *names, const struct ubt_port *port)
+{
+    char machine[UBT_MAX_NAME];
+    if (!*search || strcasestr(port_text(port).text, search))
+        return true;
+    if (!ubt_machine_name(port->node, machine))
+        return names && is_listed(names, port->node->name, port);
+    if (!names)
+        return strcasecmp(machine, search) == 0;
+    return is_listed(names, port->node->name, port) || is_listed(names, machine, port);
+}
+
 void arrange(struct model *model)
 {
     const struct frame *frame = model->frame;
+    g_autoptr(GHashTable) names = listed_names(model->search->str);
     g_autofree struct ranked *ranked = g_new(struct ranked, frame ? frame->row_count + 1 : 1);
     size_t count = 0;
     for (size_t i = 0; frame && i < frame->row_count; i++)
-        if (!model->search->len ||
-            strcasestr(port_text(frame->rows[i].port).text, model->search->str))
+        if (matches(model->search->str, names, frame->rows[i].port))
             ranked[count++] =
                 (struct ranked){key_of(&frame->rows[i], model->order), &frame->rows[i]};
     qsort(ranked, count, sizeof *ranked, by_rank);

@@ -373,21 +373,30 @@ static int apply_to_node(struct soft *soft, struct soft_node *node, const char *
     return 0;
 }
 
+static int apply_words(struct soft *soft, struct ubt_target target, struct reading_head words,
+                       bool for_real, struct ubt_error *error)
+{
+    int64_t ramp_ns = 0;
+    int status = target.port ? read_ramp(words, &ramp_ns, error) : 0;
+    for (const char *word; status == 0 && (word = take_word(&words));) {
+        if (target.port)
+            status = apply_to_port(soft, &soft->ports[ubt_port_index(target.port)], word, ramp_ns,
+                                   for_real, error);
+        else
+            status = apply_to_node(soft, &soft->nodes[target.node->index], word, for_real, error);
+    }
+    return status;
+}
+
 int apply_faults(struct soft *soft, const char *target, struct reading_head words,
                  struct ubt_error *error)
 {
-    struct soft_port *port;
-    struct soft_node *node = soft_find(soft, target, &port, error);
-    int64_t ramp_ns = 0;
-    if (!node || (port && read_ramp(words, &ramp_ns, error) < 0))
-        return -1;
+    struct ubt_targets targets;
+    int status = soft_find_all(soft, target, &targets, error);
     /* All are checked first, so that a slip in one applies none. */
-    for (int for_real = 0; for_real < 2; for_real++) {
-        struct reading_head rest = words;
-        for (const char *word; (word = take_word(&rest));)
-            if ((port ? apply_to_port(soft, port, word, ramp_ns, for_real, error)
-                      : apply_to_node(soft, node, word, for_real, error)) < 0)
-                return -1;
-    }
-    return 0;
+    for (int for_real = 0; for_real < 2; for_real++)
+        for (size_t i = 0; i < targets.count && status == 0; i++)
+            status = apply_words(soft, targets.items[i], words, for_real, error);
+    free(targets.items);
+    return status;
 }

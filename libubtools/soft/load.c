@@ -24,17 +24,20 @@ int set_load(struct soft *soft, const char *pattern, const char *level, const ch
                                                      {LOAD_INCAST, "incast"},
                                                      {0}};
     struct load load = {.pending = true, .in_place = soft->load.in_place};
-    struct soft_port *port;
     if (!ubt_value_named(patterns, pattern, &load.pattern))
         return ubt_fail(error, UBT_ERR_INVALID,
                         "'%s': the patterns are uniform, all-reduce, all-to-all, incast and none",
                         pattern);
     if (!ubt_parse_real(level, &load.level) || load.level > MOST_PERCENT)
         return ubt_fail(error, UBT_ERR_INVALID, "the level is a percentage up to %d", MOST_PERCENT);
-    const struct soft_node *node = *target ? soft_find(soft, target, &port, error) : soft->nodes;
-    if (!node)
+    struct ubt_targets targets = {0};
+    if (*target && soft_find_all(soft, target, &targets, error) < 0)
         return -1;
-    load.target = node->index;
+    for (size_t i = 0; i < soft->plan->node_count; i++)
+        soft->nodes[i].is_incast_target = i == 0 && !*target;
+    for (size_t i = 0; i < targets.count; i++)
+        soft->nodes[targets.items[i].node->index].is_incast_target = true;
+    free(targets.items);
     soft->load = load;
     return 0;
 }
@@ -49,7 +52,7 @@ static bool find_demand(const struct soft *soft, const struct soft_node *to, flo
 {
     uint32_t count = (uint32_t)soft->plan->node_count;
     enum pattern pattern = soft->load.pattern;
-    if (pattern == LOAD_INCAST ? to->index != soft->load.target : !is_endpoint(to))
+    if (pattern == LOAD_INCAST ? !to->is_incast_target : !is_endpoint(to))
         return false;
     uint64_t seed = hash_mix(soft->seed, to->index);
     for (uint32_t i = 0; i < count; i++)

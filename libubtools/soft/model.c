@@ -129,16 +129,29 @@ void soft_free(struct soft *soft)
     free(soft);
 }
 
+/* The EID that a node starts with is its CNA. */
+static const char *by_cna(const char *text, char as_cna[UBT_PORT_TEXT])
+{
+    if (strncasecmp(text, "eid:", 4) != 0 ||
+        snprintf(as_cna, UBT_PORT_TEXT, "cna:%s", text + 4) >= UBT_PORT_TEXT)
+        return text;
+    return as_cna;
+}
+
+int soft_find_all(struct soft *soft, const char *text, struct ubt_targets *targets,
+                  struct ubt_error *error)
+{
+    char as_cna[UBT_PORT_TEXT];
+    return ubt_find_targets(soft->plan, by_cna(text, as_cna), targets, error);
+}
+
 struct soft_node *soft_find(struct soft *soft, const char *text, struct soft_port **port,
                             struct ubt_error *error)
 {
-    /* The EID that a node starts with is its CNA. */
     char as_cna[UBT_PORT_TEXT];
-    if (strncasecmp(text, "eid:", 4) == 0 &&
-        snprintf(as_cna, sizeof as_cna, "cna:%s", text + 4) > 0)
-        text = as_cna;
     struct ubt_port *planned;
-    const struct ubt_node *node = ubt_find_target(soft->plan, text, &planned, error);
+    const struct ubt_node *node =
+        ubt_find_target(soft->plan, by_cna(text, as_cna), &planned, error);
     *port = planned ? &soft->ports[ubt_port_index(planned)] : NULL;
     return node ? &soft->nodes[node->index] : NULL;
 }

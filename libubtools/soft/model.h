@@ -3,6 +3,7 @@
 #define UBTOOLS_SOFT_MODEL_H
 
 #include <ubtools/capture.h>
+#include <ubtools/hostlist.h>
 
 #include "base/table.h"
 #include "config/places.h"
@@ -93,6 +94,7 @@ struct soft_node {
     uint16_t cna;
     bool dead, hung;
     bool entity_was_reset;
+    bool is_incast_target;
     uint32_t correctable, uncorrectable; /* the device's error record */
     struct table written;                /* registers that differ from their start-up values */
     char firmware[FIRMWARE_TEXT];
@@ -105,7 +107,6 @@ enum pattern { LOAD_NONE, LOAD_UNIFORM, LOAD_RING, LOAD_ALL_TO_ALL, LOAD_INCAST 
 struct load {
     enum pattern pattern;
     double level;
-    uint32_t target;
     bool pending;  /* it is being worked out, a few destinations at a time */
     bool in_place; /* some load is */
     uint32_t next_destination;
@@ -197,6 +198,9 @@ static inline bool soft_forwards(const struct soft_node *node)
 void soft_tick(struct soft *soft);
 struct soft_node *soft_find(struct soft *soft, const char *text, struct soft_port **port,
                             struct ubt_error *error);
+/* The same for a host list; the nodes and ports are the plan's. The caller frees the items. */
+int soft_find_all(struct soft *soft, const char *text, struct ubt_targets *targets,
+                  struct ubt_error *error);
 /* Works out a link's state anew. With `bounce` it goes down first. */
 void train(struct soft *soft, struct soft_port *port, bool bounce);
 
