@@ -179,6 +179,8 @@ struct channel *channel_new(struct endpoint *endpoint, const struct channel_opti
     if (!channel)
         return NULL;
     uint32_t psn = options->first_psn;
+    /* This much leaves before anything is known of the path, so a slow one's queue must hold it. */
+    uint32_t first_window = MIN(2 * MERGED_ACKS + 8, 3 * endpoint->wire->least_window);
     *channel = (struct channel){endpoint,
                                 endpoint->channels,
                                 *options,
@@ -187,7 +189,7 @@ struct channel *channel_new(struct endpoint *endpoint, const struct channel_opti
                                            .next = psn,
                                            .highest_received = psn,
                                            .recovery = psn,
-                                           .window = 2 * MERGED_ACKS + 8,
+                                           .window = first_window,
                                            .threshold = WINDOW,
                                            .since_asking = WINDOW,
                                            .timeout_ns = NEVER},

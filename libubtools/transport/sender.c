@@ -170,6 +170,7 @@ static void adapt(struct channel *channel, const struct tally *tally, const uint
     struct sender *sender = &channel->sender;
     int64_t target = channel->endpoint->wire->queueing_ns;
     if (tally->rtt && !tally->any_resent) {
+        sender->latest_rtt = tally->rtt;
         sender->least_rtt = sender->least_rtt ? MIN(sender->least_rtt, tally->rtt) : tally->rtt;
         sender->rtt_variation +=
             sender->smooth_rtt
@@ -180,9 +181,13 @@ static void adapt(struct channel *channel, const struct tally *tally, const uint
     }
     uint32_t marked = cetph ? ubt_get32(cetph, UBT_cetph_ldcp_ce_seq) : sender->marked;
     int64_t queueing = sender->smooth_rtt - sender->least_rtt;
+    /* The mean lags by several windows, in which a doubling window would overrun the queue. */
+    int64_t latest_queueing = queueing;
+    if (sender->window < sender->threshold)
+        latest_queueing = MAX(queueing, sender->latest_rtt - sender->least_rtt);
     if ((int32_t)(marked - sender->marked) > 0 || queueing > 2 * target + sender->least_rtt)
         yield(channel, 0.85);
-    else if (sender->is_limited && queueing < target + sender->least_rtt / 2)
+    else if (sender->is_limited && latest_queueing < target + sender->least_rtt / 2)
         sender->window +=
             sender->window < sender->threshold ? tally->count : 4 * tally->count / sender->window;
     sender->marked = (int32_t)(marked - sender->marked) > 0 ? marked : sender->marked;

@@ -54,7 +54,7 @@ struct sender {
     double window, threshold;
     uint32_t recovery; /* the window shrinks once until this PSN is acknowledged */
     uint32_t marked;
-    int64_t least_rtt, smooth_rtt, rtt_variation;
+    int64_t least_rtt, latest_rtt, smooth_rtt, rtt_variation;
     int64_t timeout_ns;
     unsigned backoff;
     bool has_lost, is_limited;
