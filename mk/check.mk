@@ -24,6 +24,8 @@ $(FUZZERS): TEST_LIBS = -fsanitize=fuzzer
 $(BUILD)/tests/fuzz/handshake: TEST_LIBS += $(PROGRAM_LIBS)
 $(BUILD)/tests/fuzz/handshake: $(COMMON) $(addprefix $(BUILD)/obj/cmd/ubperf/, \
 	control.o greeting.o key.o messages.o side.o stream.o test.o workers.o)
+$(BUILD)/tests/fuzz/baseline: TEST_LIBS += $(PROGRAM_LIBS)
+$(BUILD)/tests/fuzz/baseline: $(COMMON) $(addprefix $(BUILD)/obj/cmd/ubperf/,baseline.o test.o)
 $(BUILD)/bench/suspects: $(BUILD)/obj/tests/support/drawn_cluster.o
 # The rounds of faults replace the clock, so only these programs link them.
 $(addprefix $(BUILD)/,tests/unit/health tests/unit/trends bench/faults bench/trends): \

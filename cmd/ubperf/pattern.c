@@ -5,19 +5,6 @@
 #include "ubperf/baseline.h"
 #include "ubperf/pairs.h"
 
-const struct ubt_value_name *pattern_names(void)
-{
-    static const struct ubt_value_name names[] = {{PATTERN_PAIRS, "pairs"},
-                                                  {PATTERN_RING, "ring"},
-                                                  {PATTERN_INCAST, "incast"},
-                                                  {PATTERN_ALL_TO_ALL, "all-to-all"},
-                                                  {PATTERN_ALL_REDUCE, "all-reduce"},
-                                                  {PATTERN_ALL_GATHER, "all-gather"},
-                                                  {PATTERN_REDUCE_SCATTER, "reduce-scatter"},
-                                                  {0}};
-    return names;
-}
-
 const char *find_pattern_flaw(const struct settings *settings)
 {
     if (settings->quick && settings->pattern != PATTERN_PAIRS)
@@ -60,7 +47,8 @@ int run_pattern(struct settings *settings)
 {
     int status;
     struct ubt_fabric *plan;
-    struct ubt_ranks *ranks = join_ranks_with_plan(&settings->ends, settings->expect, &plan, &status);
+    struct ubt_ranks *ranks =
+        join_ranks_with_plan(&settings->ends, settings->expect, &plan, &status);
     if (ranks)
         status = leave_ranks(ranks, run_on_ranks(settings, ranks, plan));
     ubt_fabric_free(plan);

@@ -7,7 +7,18 @@
 #include "ubperf/ubperf.h"
 
 /* As they are typed. The table ends with a row of zeros. */
-const struct ubt_value_name *pattern_names(void);
+static inline const struct ubt_value_name *pattern_names(void)
+{
+    static const struct ubt_value_name names[] = {{PATTERN_PAIRS, "pairs"},
+                                                  {PATTERN_RING, "ring"},
+                                                  {PATTERN_INCAST, "incast"},
+                                                  {PATTERN_ALL_TO_ALL, "all-to-all"},
+                                                  {PATTERN_ALL_REDUCE, "all-reduce"},
+                                                  {PATTERN_ALL_GATHER, "all-gather"},
+                                                  {PATTERN_REDUCE_SCATTER, "reduce-scatter"},
+                                                  {0}};
+    return names;
+}
 
 static inline bool is_collective(enum pattern pattern)
 {
