@@ -1,6 +1,9 @@
 /*
  * Usage: suspects drawn|sent ROUNDS [FIRST]. In each seeded round, 1 to 5 links of a Clos lose 1%
  * of their packets. Prints as JSON how well they were found.
+ *
+ * Or: suspects tables|plan ROUNDS FIRST TOPOLOGY. One link loses 1% in each round, and the routes
+ * are read from the tables or are unknown.
  */
 #include <ubtools/all_pairs.h>
 
@@ -11,7 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define TOPOLOGY "clos:leaves=32,spines=32,hosts=32"
+#define CLOS "clos:leaves=32,spines=32,hosts=32"
 
 enum { MOST_FAULTS = 5, MOST_LOSSY_FLOWS = 4096 };
 
@@ -27,6 +30,8 @@ struct round {
 
 struct score {
     size_t faults, found, suspects, wrong;
+    size_t guesses;           /* wrong suspects that are marked as uncertain, or blame no part */
+    size_t unused;            /* faulty links that were reported as used by no pair */
     size_t links, most_links; /* in the suspects */
 };
 
@@ -38,9 +43,9 @@ static bool is_faulty(const struct round *round, size_t link)
     return false;
 }
 
-static void choose_faults(struct drawn_cluster *drawn, struct round *round)
+static void choose_faults(struct drawn_cluster *drawn, struct round *round, uint32_t most)
 {
-    size_t count = 1 + random_below(&drawn->seed, MOST_FAULTS);
+    size_t count = 1 + random_below(&drawn->seed, most);
     for (uint32_t i = 0; i < drawn->link_count; i++)
         fault_at(drawn, drawn->links[i])->loss = MOST_GOOD_LOSS * random_fraction(&drawn->seed);
     round->fault_count = round->lossy_count = 0;
@@ -62,6 +67,8 @@ static void score_suspects(const struct round *round, const struct ubt_suspects 
             if (suspect_has_link(&suspects->items[i], round->faults[j]))
                 is_right = is_found[j] = true;
         score->wrong += !is_right;
+        score->guesses += !is_right && (suspects->items[i].is_uncertain ||
+                                        suspects->items[i].kind != UBT_SUSPECT_PART);
         score->links += suspects->items[i].link_count;
         score->most_links = MAX(score->most_links, suspects->items[i].link_count);
     }
@@ -138,11 +145,12 @@ static void need(bool has_worked, const struct ubt_error *error)
 
 /* What ubping --all does on soft-ub. Only the faulty links lose packets. */
 static void send_round(const struct drawn_cluster *drawn, const struct round *round,
-                       struct score *score)
+                       const char *topology, bool reads_routes, struct score *score)
 {
     struct ubt_error error;
-    struct ubt_source *source =
-        ubt_source_open("soft:" TOPOLOGY, &(struct ubt_source_options){0}, &error);
+    char name[256];
+    snprintf(name, sizeof name, "soft:%s", topology);
+    struct ubt_source *source = ubt_source_open(name, &(struct ubt_source_options){0}, &error);
     need(source, &error);
     struct ubt_fabric *fabric = ubt_scan(source, &error);
     need(fabric, &error);
@@ -155,13 +163,20 @@ static void send_round(const struct drawn_cluster *drawn, const struct round *ro
     struct ubt_device *device = ubt_device_open(
         &(struct ubt_device_options){.fabric = source, .answers_echo = true}, &error);
     need(device, &error);
-    struct ubt_all_pairs_options options = {
-        .device = device, .fabric = fabric, .plan = drawn->plan};
+    struct ubt_all_pairs_options options = {.device = device,
+                                            .fabric = fabric,
+                                            .plan = drawn->plan,
+                                            .routes = reads_routes ? source : NULL};
     struct ubt_all_pairs results;
     struct ubt_suspects suspects;
     need(ubt_ping_all_pairs(&options, &results, &error) == 0, &error);
     need(ubt_find_suspects(results.cluster, &suspects, &error) == 0, &error);
     score_suspects(round, &suspects, score);
+    struct ubt_echo_coverage coverage;
+    need(ubt_measure_echo_coverage(results.cluster, &coverage, &error) == 0, &error);
+    for (size_t i = 0; i < coverage.unused_link_count; i++)
+        score->unused += is_faulty(round, ubt_port_index(coverage.unused_links[i]));
+    free(coverage.unused_links);
     ubt_suspects_free(&suspects);
     ubt_all_pairs_free(&results);
     ubt_device_close(device);
@@ -172,15 +187,15 @@ static void send_round(const struct drawn_cluster *drawn, const struct round *ro
 static void print_score(const char *key, const struct score *score)
 {
     printf("\"%s\": {\"faults\": %zu, \"found\": %zu, \"suspects\": %zu, \"wrong\": %zu, "
-           "\"links\": %zu, \"most_links\": %zu}",
-           key, score->faults, score->found, score->suspects, score->wrong, score->links,
-           score->most_links);
+           "\"guesses\": %zu, \"unused\": %zu, \"links\": %zu, \"most_links\": %zu}",
+           key, score->faults, score->found, score->suspects, score->wrong, score->guesses,
+           score->unused, score->links, score->most_links);
 }
 
 int main(int argc, char **argv)
 {
     if (argc < 3) {
-        fputs("usage: suspects drawn|sent ROUNDS [FIRST]\n", stderr);
+        fputs("usage: suspects drawn|sent|tables|plan ROUNDS [FIRST [TOPOLOGY]]\n", stderr);
         return 2;
     }
     uint64_t first = argc > 3 ? strtoull(argv[3], NULL, 10) : 0;
@@ -188,16 +203,17 @@ int main(int argc, char **argv)
     static struct round round;
     struct score ours = {0}, baseline = {0};
     struct drawn_cluster drawn;
-    open_drawn_cluster(&drawn, TOPOLOGY);
+    const char *how = argv[1], *topology = argc > 4 ? argv[4] : CLOS;
+    open_drawn_cluster(&drawn, topology);
     /* One echo for each pair, which is what ubping sends on a soft-ub of this size. */
     drawn.flows = drawn.echoes = 1;
     drawn.on_lossy_flow = keep_lossy_flow;
     drawn.context = &round;
     for (uint64_t number = first; number < end; number++) {
         drawn.seed = number;
-        choose_faults(&drawn, &round);
-        if (strcmp(argv[1], "sent") == 0) {
-            send_round(&drawn, &round, &ours);
+        choose_faults(&drawn, &round, argc > 4 ? 1 : MOST_FAULTS);
+        if (strcmp(how, "drawn") != 0) {
+            send_round(&drawn, &round, topology, strcmp(how, "plan") != 0, &ours);
             continue;
         }
         struct ubt_suspects suspects;

@@ -58,6 +58,8 @@ static char *make_title(const struct ubt_suspect *suspect, json_object *nodes, j
         g_string_append(text, "the pair ");
     else if (suspect->kind == UBT_SUSPECT_WIDESPREAD)
         g_string_append_printf(text, "pairs among %zu hosts: ", suspect->node_count);
+    else if (suspect->is_uncertain)
+        g_string_append(text, "a guess: ");
     else if (suspect->alternatives > 1)
         g_string_append(text, "one of: ");
     add_names(text, nodes);
@@ -100,7 +102,10 @@ static void add_symptoms(struct ubt_text *text, const struct ubt_suspect *suspec
     if (suspect->symptoms & UBT_SYMPTOM_FAILURE)
         ubt_text_add(text, " Tests failed or got no answer.");
     if (suspect->symptoms & UBT_SYMPTOM_LOSS) {
-        compare(text, "The loss between them is", add_percent, actual->loss, NAN);
+        compare(text,
+                suspect->kind == UBT_SUSPECT_PART ? "The loss across it is"
+                                                  : "The loss between them is",
+                add_percent, actual->loss, NAN);
         if (suspect->flows > suspect->bad_pairs && suspect->bad_flows < suspect->flows)
             ubt_text_printf(text, " It struck %zu of their %zu flows.", suspect->bad_flows,
                             suspect->flows);
@@ -135,7 +140,18 @@ static void add_evidence(struct ubt_text *text, const struct ubt_suspect *suspec
     if (suspect->retried)
         ubt_text_printf(text, " Of %zu tried again alone, %zu stayed bad.", suspect->retried,
                         suspect->confirmed);
-    if (suspect->alternatives > 1)
+    if (suspect->detours)
+        ubt_text_printf(
+            text,
+            " The routes are unknown, and the shortest paths fit badly: %zu of the pairs would "
+            "cross it only by a detour, or have another cause.",
+            suspect->detours);
+    if (suspect->is_uncertain)
+        ubt_text_add(
+            text,
+            " The routes are unknown, and if they are not the shortest, another part is at fault. "
+            "A snapshot with route tables as the plan would tell.");
+    else if (suspect->alternatives > 1)
         ubt_text_printf(text, " These tests cannot tell the %zu apart: at least one is at fault.",
                         suspect->alternatives);
 }
@@ -167,6 +183,7 @@ static json_object *describe(const struct ubt_cluster *cluster, const struct ubt
         append(ports, port_name(ubt_far_end(suspect->links[i])));
     }
     put_count(item, "alternatives", suspect->alternatives);
+    put_bool(item, "uncertain", suspect->is_uncertain);
     g_autofree char *title = make_title(suspect, nodes, ports);
     put_foreign_text(item, "title", title);
     char evidence[1024];
@@ -177,6 +194,7 @@ static json_object *describe(const struct ubt_cluster *cluster, const struct ubt
     put_symptoms(item, suspect->symptoms);
     put_count(item, "tested_pairs", suspect->pairs);
     put_count(item, "bad_pairs", suspect->bad_pairs);
+    put_count(item, "detour_pairs", suspect->detours);
     put_count(item, "retried_pairs", suspect->retried);
     put_count(item, "confirmed_pairs", suspect->confirmed);
     put_count(item, "flows", suspect->flows);

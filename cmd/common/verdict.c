@@ -7,14 +7,36 @@
 #include "common/ranks.h"
 #include "common/suspects.h"
 
+static bool names_snapshot(const char *expect)
+{
+    g_autofree char *ns3_nodes = g_build_filename(expect, "node.csv", NULL);
+    return ubt_parse_source_name(expect).kind != UBT_SOURCE_IN_PROCESS && ubt_is_snapshot(expect) &&
+           !g_file_test(ns3_nodes, G_FILE_TEST_EXISTS);
+}
+
+struct ubt_source *open_routes(const char *expect, const struct source_settings *settings)
+{
+    if (!expect || !names_snapshot(expect))
+        return NULL;
+    return ubt_source_open(expect, &settings->options, NULL);
+}
+
+int add_routes(struct ubt_cluster *cluster, const struct ubt_fabric *plan, const char *expect,
+               const struct source_settings *settings, struct ubt_error *error)
+{
+    struct ubt_source *snapshot = plan ? open_routes(expect, settings) : NULL;
+    int status = snapshot ? ubt_cluster_read_routes(cluster, snapshot, plan, error) : 0;
+    ubt_source_close(snapshot);
+    return MIN(status, 0);
+}
+
 struct ubt_fabric *load_plan(const char *expect, const struct source_settings *settings,
                              struct ubt_error *error)
 {
     struct ubt_source_name name = ubt_parse_source_name(expect);
     if (name.kind == UBT_SOURCE_IN_PROCESS)
         return ubt_topology_load_columns(name.argument, settings->options.columns, error);
-    g_autofree char *ns3_nodes = g_build_filename(expect, "node.csv", NULL);
-    if (!ubt_is_snapshot(expect) || g_file_test(ns3_nodes, G_FILE_TEST_EXISTS))
+    if (!names_snapshot(expect))
         return ubt_topology_load_columns(expect, settings->options.columns, error);
     struct ubt_source *snapshot = ubt_source_open(expect, &settings->options, error);
     struct ubt_fabric *plan = snapshot ? ubt_scan(snapshot, error) : NULL;

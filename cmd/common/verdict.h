@@ -9,6 +9,11 @@
 /* For --expect: a plan, a shape or a snapshot. The caller frees it. */
 struct ubt_fabric *load_plan(const char *expect, const struct source_settings *settings,
                              struct ubt_error *error);
+/* The source of the plan's route tables, to be closed. NULL unless `expect` is a snapshot. */
+struct ubt_source *open_routes(const char *expect, const struct source_settings *settings);
+/* Gives those, if there are any, to a cluster that has all its hosts. */
+int add_routes(struct ubt_cluster *cluster, const struct ubt_fabric *plan, const char *expect,
+               const struct source_settings *settings, struct ubt_error *error);
 /*
  * As join_ranks(). `expect` may be NULL, and only the host of rank 0 must have its file. The caller
  * frees `*plan` after it has left the ranks.

@@ -2,6 +2,7 @@
 #include <ubtools/rounds.h>
 
 #include "common/ranks.h"
+#include "common/verdict.h"
 #include "ubperf/collective_report.h"
 #include "ubperf/pattern.h"
 
@@ -78,7 +79,9 @@ static int prepare(struct collective_report *report, struct settings *settings,
     if (!ubt_ranks_keeps_results(ranks))
         return 0;
     report->cluster = ubt_cluster_of_ranks(ranks, plan, error);
-    return report->cluster ? 0 : -1;
+    if (!report->cluster)
+        return -1;
+    return add_routes(report->cluster, plan, settings->expect, &settings->ends.source, error);
 }
 
 int run_collective(struct settings *settings, struct ubt_ranks *ranks,

@@ -136,7 +136,9 @@ static int prepare(struct run *run, struct settings *settings, const struct ubt_
     if (!ubt_ranks_keeps_results(ranks))
         return 0;
     run->cluster = ubt_cluster_of_ranks(ranks, plan, error);
-    return run->cluster ? 0 : -1;
+    if (!run->cluster)
+        return -1;
+    return add_routes(run->cluster, plan, settings->expect, &settings->ends.source, error);
 }
 
 /* If it fails, the ranks know why. */

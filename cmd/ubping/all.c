@@ -29,8 +29,11 @@ int ping_all_ranks(const struct settings *settings)
         join_ranks_with_plan(&settings->ends, settings->expect, &plan, &status);
     if (ranks) {
         struct ubt_all_pairs results;
-        ping_pairs(settings, (struct ubt_all_pairs_options){.ranks = ranks, .plan = plan}, &results,
-                   NULL);
+        struct ubt_all_pairs_options options = {.ranks = ranks, .plan = plan};
+        if (plan && ubt_ranks_keeps_results(ranks))
+            options.routes = open_routes(settings->expect, &settings->ends.source);
+        ping_pairs(settings, options, &results, NULL);
+        ubt_source_close(options.routes);
         status = EXIT_FINE;
         if (ubt_ranks_reports(ranks) && results.cluster) {
             json_object *head = json_object_new_object();
@@ -75,8 +78,10 @@ static void put_duplicates(json_object *head, const struct ubt_fabric *fabric)
 static int ping_endpoints(const struct settings *settings, const struct ends *ends,
                           const struct ubt_fabric *plan, const struct ubt_fabric *named)
 {
-    struct ubt_all_pairs_options options = {
-        .device = ends->device, .fabric = ends->fabric, .plan = plan ? plan : ends->fabric};
+    struct ubt_all_pairs_options options = {.device = ends->device,
+                                            .fabric = ends->fabric,
+                                            .plan = plan ? plan : ends->fabric,
+                                            .routes = ends->source};
     struct ubt_all_pairs results;
     struct ubt_error error;
     bool is_complete = ping_pairs(settings, options, &results, &error);

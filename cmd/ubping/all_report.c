@@ -1,6 +1,7 @@
 #include "ubping/all_report.h"
 
 #include "common/matrix.h"
+#include "common/sources.h"
 #include "common/suspects.h"
 
 static const struct column pair_columns[] = {{"from", "FROM"},
@@ -102,23 +103,56 @@ static void add_up(struct totals *totals, const struct ubt_all_pairs *results)
         totals->corrupted += results->retries[i].corrupted;
 }
 
+static bool put_coverage(json_object *head, struct ubt_cluster *cluster, bool lists_all)
+{
+    enum { MOST_FOR_PEOPLE = 3 };
+    struct ubt_echo_coverage coverage;
+    struct ubt_error error;
+    if (ubt_measure_echo_coverage(cluster, &coverage, &error) < 0) {
+        free(coverage.unused_links);
+        fail_with(&error);
+        return false;
+    }
+    put_real(head, "unseen_loss_percent", round(1e4 * coverage.unseen_loss) / 100);
+    if (coverage.used_links + coverage.unused_link_count) {
+        put_text(head, "routes", coverage.knows_routes ? "tables" : "shortest paths");
+        put_count(head, "used_link_count", coverage.used_links);
+        put_count(head, "unused_link_count", coverage.unused_link_count);
+        json_object *ports = put_array(head, "unused_ports");
+        for (size_t i = 0; i < coverage.unused_link_count && (lists_all || i < MOST_FOR_PEOPLE);
+             i++) {
+            append(ports, port_name(coverage.unused_links[i]));
+            if (lists_all)
+                append(ports, port_name(ubt_far_end(coverage.unused_links[i])));
+        }
+    }
+    free(coverage.unused_links);
+    return true;
+}
+
 static void output_summary(struct output *out, json_object *head,
                            const struct ubt_all_pairs *results, const struct totals *totals)
 {
-    static const struct column lines[] = {{"endpoints", "Endpoints"},
-                                          {"ended", "Ended early", IF_KNOWN},
-                                          {"tested_pairs", "Pairs"},
-                                          {"untested_pairs", "  not tested", IF_ANY},
-                                          {"rtt_ns.p50", "  median round trip"},
-                                          {"rtt_ns.max", "  of the slowest"},
-                                          {"sent", "Echoes"},
-                                          {"loss_percent", "  lost"},
-                                          {"lossy_pairs", "  between pairs", IF_ANY},
-                                          {"corrupted", "  with wrong data", IF_ANY},
-                                          {"unreachable_count", "Unreachable nodes", IF_ANY},
-                                          {"unreachable", "  among them", IF_ANY},
-                                          {"duplicate_guid", "With a duplicate GUID", IF_ANY},
-                                          {0}};
+    static const struct column lines[] = {
+        {"endpoints", "Endpoints"},
+        {"ended", "Ended early", IF_KNOWN},
+        {"tested_pairs", "Pairs"},
+        {"untested_pairs", "  not tested", IF_ANY},
+        {"rtt_ns.p50", "  median round trip"},
+        {"rtt_ns.max", "  of the slowest"},
+        {"sent", "Echoes"},
+        {"loss_percent", "  lost"},
+        {"lossy_pairs", "  between pairs", IF_ANY},
+        {"corrupted", "  with wrong data", IF_ANY},
+        {"unseen_loss_percent", "Loss that may go unseen", IF_KNOWN},
+        {"used_link_count", "Links tested", IF_KNOWN},
+        {"routes", "  going by", IF_KNOWN},
+        {"unused_link_count", "Links that no pair uses", IF_ANY},
+        {"unused_ports", "  among them, at", IF_ANY},
+        {"unreachable_count", "Unreachable nodes", IF_ANY},
+        {"unreachable", "  among them", IF_ANY},
+        {"duplicate_guid", "With a duplicate GUID", IF_ANY},
+        {0}};
     uint64_t hosts = ubt_cluster_host_count(results->cluster);
     put_count(head, "endpoints", hosts);
     put_count(head, "rounds", results->rounds);
@@ -144,7 +178,8 @@ int report_all_pairs(const struct settings *settings, struct ubt_all_pairs *resu
                      json_object *head, bool is_simulated)
 {
     struct verdict verdict;
-    if (!reach_verdict(&verdict, results->cluster)) {
+    if (!reach_verdict(&verdict, results->cluster) ||
+        !put_coverage(head, results->cluster, settings->ends.source.json)) {
         ubt_suspects_free(&verdict.suspects);
         json_object_put(head);
         return EXIT_TROUBLE;

@@ -54,7 +54,8 @@ int judge_ping_results(const struct settings *settings, const char *path)
     int status = EXIT_TROUBLE;
     struct verdict verdict = {0};
     struct ubt_cluster *cluster = ubt_cluster_new(plan, 0, &error);
-    if (!cluster || ubt_read_ping_results(cluster, path, &error) < 0)
+    if (!cluster || ubt_read_ping_results(cluster, path, &error) < 0 ||
+        add_routes(cluster, plan, settings->expect, &settings->ends.source, &error) < 0)
         status = fail_with(&error);
     else if (reach_verdict(&verdict, cluster))
         status = report(settings, &verdict);

@@ -4,7 +4,9 @@
 #include "base/array.h"
 #include "base/names.h"
 #include "base/util.h"
+#include "cluster/coverage.h"
 #include "cluster/pinger.h"
+#include "cluster/schedule.h"
 
 enum {
     USUAL_SIZE = 56,
@@ -15,6 +17,9 @@ enum {
     /* On soft-ub, one core sends them all. */
     SIMULATED_ECHOES = 1 << 19,
     MOST_SIMULATED_ECHOES = 64,
+    /* For links that few pairs use. */
+    EXTRA_ECHOES_A_RANK = 16384,
+    EXTRA_SIMULATED_ECHOES = 1 << 22,
 
     MOST_PAIRS = 1 << 23,
     MOST_SIMULATED_PAIRS = 1 << 20,
@@ -35,6 +40,10 @@ struct run {
     struct ubt_device *device;
     struct ubt_device *echo_device; /* on hardware, if the echo needs another than the rank's */
     struct pinger *pinger;
+
+    bool counts_vary;
+    uint32_t *counts; /* of echoes, for the pairs in their order; of ranks, only the first has it */
+    size_t counted;   /* pairs that have been started */
 };
 
 static int by_name(const void *a, const void *b)
@@ -109,9 +118,62 @@ static uint32_t usual_count(const struct run *run, uint32_t rounds)
     return count < MOST_ECHO_FLOWS ? count : count - count % MOST_ECHO_FLOWS;
 }
 
+/* Only rank 0 is sure to have the plan, so it decides whether pairs differ in their echoes. */
+static int plan_counts(struct run *run, const struct ubt_rounds_options *rounds, uint32_t least,
+                       struct ubt_error *error)
+{
+    const struct ubt_all_pairs_options *options = run->options;
+    struct ubt_ranks *ranks = options->ranks;
+    if (options->count)
+        return 0;
+    if (options->plan && (!ranks || ubt_own_rank(ranks) == 0)) {
+        double most = ranks ? (double)EXTRA_ECHOES_A_RANK * run->hosts : EXTRA_SIMULATED_ECHOES;
+        run->counts = share_out_echoes(rounds, least, most, error);
+        if (!run->counts)
+            return -1;
+        run->counts_vary = true;
+    }
+    if (!ranks)
+        return 0;
+    bool *all = calloc(run->hosts, sizeof *all);
+    if (!all)
+        return ubt_fail_memory(error);
+    int status = ubt_ranks_all_gather(ranks, &run->counts_vary, all, sizeof *all, error);
+    run->counts_vary = all[0];
+    free(all);
+    return status;
+}
+
+/* Rank 0 tells both ends of each pair their count. */
+static int ping_round_of_ranks(struct run *run, const struct ubt_round *round,
+                               const uint32_t *counts, struct ubt_error *error)
+{
+    uint32_t *told = calloc(2 * (size_t)run->hosts, sizeof *told);
+    if (!told)
+        return ubt_fail_memory(error);
+    uint32_t *heard = told + run->hosts;
+    for (size_t i = 0; counts && i < round->count; i++)
+        told[round->pairs[i].from] = told[round->pairs[i].target] = counts[i];
+    int status = ubt_ranks_all_to_all(run->options->ranks, told, heard, sizeof *told, error);
+    /* A rank starts only its own pair. */
+    for (size_t i = 0; i < round->count; i++)
+        told[i] = heard[0];
+    if (status == 0)
+        status = ping_round(run->pinger, round, told, error);
+    free(told);
+    return status;
+}
+
 static int run_round(void *context, const struct ubt_round *round, struct ubt_error *error)
 {
-    return ping_round(((struct run *)context)->pinger, round, error);
+    struct run *run = context;
+    if (!run->counts_vary || round->attempt || !round->count)
+        return ping_round(run->pinger, round, NULL, error);
+    const uint32_t *counts = run->counts ? run->counts + run->counted : NULL;
+    run->counted += round->count;
+    if (run->options->ranks)
+        return ping_round_of_ranks(run, round, counts, error);
+    return ping_round(run->pinger, round, counts, error);
 }
 
 static bool take_result(void *context, void *result)
@@ -167,7 +229,7 @@ static int ping_rounds(struct run *run, struct ubt_error *error)
         .retrying_ns = is_real ? RETRYING_NS : 0, /* a simulation gives the same on any machine */
         .watch = options->watch,
         .watch_context = options->watch_context};
-    run->results->rounds = MIN(ubt_round_count(rounds.schedule, run->hosts), rounds.most_rounds);
+    run->results->rounds = count_rounds_of_run(&rounds);
     struct pinger_options pinging = {
         .device = run->device,
         .ranks = options->ranks,
@@ -180,6 +242,13 @@ static int ping_rounds(struct run *run, struct ubt_error *error)
     if (pinging.count > UBT_MOST_PAIR_ECHOES)
         return ubt_fail(error, UBT_ERR_LIMIT, "a pair takes %d echoes at most",
                         UBT_MOST_PAIR_ECHOES);
+    if (options->routes && rounds.cluster &&
+        ubt_cluster_read_routes(rounds.cluster, options->routes,
+                                options->fabric ? options->fabric : options->plan, error) < 0)
+        return -1;
+    if (plan_counts(run, &rounds, pinging.count, error) < 0)
+        return -1;
+    pinging.counts_vary = run->counts_vary;
     run->pinger = pinger_new(&pinging, error);
     if (!run->pinger)
         return -1;
@@ -234,6 +303,7 @@ int ubt_ping_all_pairs(const struct ubt_all_pairs_options *options, struct ubt_a
     pinger_free(run.pinger);
     ubt_device_close(run.echo_device);
     free(run.addresses);
+    free(run.counts);
     sort_results(results);
     return status;
 }

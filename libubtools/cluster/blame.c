@@ -140,7 +140,7 @@ static void explain(struct blame *blame, struct model *model, unsigned symptoms,
     }
     if (!has_bad_row)
         return;
-    fit_model(model);
+    fit_model(model, symptoms == LOSS_SYMPTOMS);
     for (size_t i = FIRST_GROUP_OF_PARTS; i < groups->count; i++) {
         uint32_t blamed = model->estimates[i].rival_of;
         if (blamed != NOTHING && !model->estimates[blamed].was_blamed)
@@ -161,7 +161,8 @@ int assign_blame(struct blame *blame, struct ubt_error *error)
         return -1;
     blame->rows = calloc(groups->row_count + 1, sizeof *blame->rows);
     blame->rival_of = calloc(groups->count, sizeof *blame->rival_of);
-    if (!blame->rows || !blame->rival_of)
+    blame->is_uncertain = calloc(groups->count, sizeof *blame->is_uncertain);
+    if (!blame->rows || !blame->rival_of || !blame->is_uncertain)
         return ubt_fail_memory(error);
     for (size_t i = 0; i < groups->count; i++)
         blame->rival_of[i] = NOTHING;
@@ -184,4 +185,5 @@ void free_blame(struct blame *blame)
     free_groups(&blame->groups);
     free(blame->rows);
     free(blame->rival_of);
+    free(blame->is_uncertain);
 }

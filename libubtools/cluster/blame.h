@@ -25,6 +25,7 @@ struct blame {
     struct groups groups;
     struct row_blame *rows;
     uint32_t *rival_of; /* for each group, as in struct estimate */
+    bool *is_uncertain; /* for each group: it is blamed only if routes are the shortest */
 };
 
 static inline bool is_unexplained(const struct row_blame *row)
@@ -35,7 +36,7 @@ static inline bool is_unexplained(const struct row_blame *row)
 /* Only `cluster` must be set. Release it also after a failure. */
 int assign_blame(struct blame *blame, struct ubt_error *error);
 void free_blame(struct blame *blame);
-/* Gives unexplained pairs to blamed links that lie one hop off their shortest paths. */
+/* Where routes are unknown and need not be the shortest, keeps the blame that holds anyway. */
 int blame_detours(struct blame *blame, struct ubt_error *error);
 
 #endif

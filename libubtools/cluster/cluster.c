@@ -2,6 +2,7 @@
 #include "cluster/cluster.h"
 
 #include "base/array.h"
+#include "cluster/route_tables.h"
 
 #include <math.h>
 
@@ -46,6 +47,7 @@ void ubt_cluster_free(struct ubt_cluster *cluster)
         free(cluster->hosts[i].name);
     table_clear(&cluster->machines, free);
     free_planned_hosts(cluster);
+    free_route_tables(cluster->routes);
     free(cluster->hosts);
     free(cluster->pairs);
     free(cluster->slots);
@@ -70,6 +72,8 @@ int ubt_cluster_add_host(struct ubt_cluster *cluster, const char *name, const ch
 {
     if (cluster->host_count == UBT_MAX_CLUSTER_HOSTS)
         return ubt_fail(error, UBT_ERR_LIMIT, "more than %d hosts", UBT_MAX_CLUSTER_HOSTS);
+    if (cluster->routes)
+        return ubt_fail(error, UBT_ERR_INVALID, "a host is added after the routes were read");
     struct host host = {.machine = NOTHING};
     if (machine_name) {
         const struct machine *machine = find_or_add_machine(cluster, machine_name);

@@ -48,7 +48,7 @@ struct pair {
     /* From `from`: a flow lost nothing, and a flow lost too much for that to be chance. */
     bool has_clean_flow, has_lossy_flow;
 
-    /* By the plan: the links of a shortest path, or 0 if it has none; and its bits a second. */
+    /* By the plan: the links of its path, or 0 if it has none; and its bits a second. */
     uint16_t hops;
     float planned_rate;
 
@@ -60,6 +60,7 @@ struct pair {
 
 struct ubt_cluster {
     const struct ubt_fabric *plan;
+    struct route_tables *routes; /* NULL if they are unknown */
     int64_t rtt_margin_ns;
     struct host *hosts;
     size_t host_count;
@@ -71,6 +72,12 @@ struct ubt_cluster {
     size_t slot_count;
     bool has_distances; /* each pair's `hops` and `planned_rate` are up to date */
 };
+
+/* How many chances to lose something a pair had at first. A test without echoes is one. */
+static inline double echoes_of(const struct pair *pair)
+{
+    return pair->first.sent > 1 ? pair->first.sent : 1;
+}
 
 static inline struct ubt_bad_pair as_bad_pair(const struct pair *pair, unsigned symptoms)
 {

@@ -52,8 +52,11 @@ static void sort_into_groups(struct collector *collector, struct fingerprint *pr
                                                   .part = part};
     }
     qsort(prints, used, sizeof *prints, by_first_fingerprint);
+    struct group all = {.pairs = (double)collector->cluster->pair_count};
+    for (size_t i = 0; i < collector->cluster->pair_count; i++)
+        all.echoes += echoes_of(&collector->cluster->pairs[i]);
     for (; groups->count < FIRST_GROUP_OF_PARTS; groups->count++)
-        groups->items[groups->count].pairs = (double)collector->cluster->pair_count;
+        groups->items[groups->count] = all;
     for (uint32_t at = 0; at < used; groups->count++) {
         struct group *group = &groups->items[groups->count];
         uint32_t leader = prints[at].part;
@@ -65,6 +68,7 @@ static void sort_into_groups(struct collector *collector, struct fingerprint *pr
         }
         group->part_count = at - group->first_part;
         group->pairs = groups->usages[leader].pairs;
+        group->echoes = groups->usages[leader].echoes;
         collector->group_led[leader] = (uint32_t)groups->count;
         qsort(groups->parts + group->first_part, group->part_count, sizeof *groups->parts,
               by_number);

@@ -21,7 +21,7 @@ struct share {
 };
 
 struct group {
-    double pairs;                    /* as in struct usage */
+    double pairs, echoes;            /* as in struct usage */
     uint32_t first_part, part_count; /* in `parts` */
     struct share *rows;
     size_t row_count;

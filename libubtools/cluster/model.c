@@ -32,9 +32,11 @@ int init_model(struct model *model, const struct groups *groups, struct ubt_erro
         .estimates = calloc(groups->count, sizeof *model->estimates),
         .ranking = calloc(groups->count, sizeof *model->ranking),
         .states = calloc(groups->row_count + 1, sizeof *model->states),
+        .weights = calloc(groups->row_count + 1, sizeof *model->weights),
         .hazards = calloc(groups->row_count + 1, sizeof *model->hazards),
     };
-    if (!model->estimates || !model->ranking || !model->states || !model->hazards)
+    if (!model->estimates || !model->ranking || !model->states || !model->weights ||
+        !model->hazards)
         return ubt_fail_memory(error);
     return 0;
 }
@@ -44,12 +46,19 @@ void free_model(struct model *model)
     free(model->estimates);
     free(model->ranking);
     free(model->states);
+    free(model->weights);
     free(model->hazards);
+}
+
+/* The hazard that a row gets from each unit of the group's rate. */
+static double exposure(const struct model *model, const struct share *row)
+{
+    return row->share * model->weights[row->index];
 }
 
 static double hazard_with(const struct model *model, const struct share *row, double more_rate)
 {
-    return fmax(model->hazards[row->index] + row->share * more_rate, LEAST_HAZARD);
+    return fmax(model->hazards[row->index] + exposure(model, row) * more_rate, LEAST_HAZARD);
 }
 
 static void set_rate(struct model *model, uint32_t index, double rate)
@@ -57,7 +66,7 @@ static void set_rate(struct model *model, uint32_t index, double rate)
     const struct group *group = &model->groups->items[index];
     double more = rate - model->estimates[index].rate;
     for (size_t i = 0; i < group->row_count; i++)
-        model->hazards[group->rows[i].index] += group->rows[i].share * more;
+        model->hazards[group->rows[i].index] += exposure(model, &group->rows[i]) * more;
     model->estimates[index].rate = rate;
 }
 
@@ -76,8 +85,9 @@ static double best_rate(const struct model *model, uint32_t index)
             if (model->states[row->index] != ROW_BAD)
                 continue;
             double odds = 1 / expm1(hazard_with(model, row, rate - estimate->rate));
-            pull += row->share * odds;
-            slope += row->share * odds * row->share * (1 + odds);
+            double share = exposure(model, row);
+            pull += share * odds;
+            slope += share * odds * share * (1 + odds);
         }
         if (slope <= 0)
             return 0;
@@ -208,7 +218,7 @@ static double part_of_hazard(const struct model *model, uint32_t index)
     double sum = 0;
     for (const struct share *row = group->rows; row < group->rows + group->row_count; row++)
         if (model->states[row->index] == ROW_BAD)
-            sum += row->share * estimate->rate / hazard_with(model, row, 0);
+            sum += exposure(model, row) * estimate->rate / hazard_with(model, row, 0);
     return sum / (double)estimate->bad_rows;
 }
 
@@ -285,19 +295,21 @@ static void count_pairs(struct model *model, uint32_t index)
 {
     const struct group *group = &model->groups->items[index];
     struct estimate *estimate = &model->estimates[index];
-    double good = group->pairs, greatest_share = 0;
+    double all = model->by_echoes ? group->echoes : group->pairs;
+    double good = all, greatest_share = 0, least_weight = all / group->pairs;
     estimate->bad_rows = 0;
     for (const struct share *row = group->rows; row < group->rows + group->row_count; row++) {
         if (model->states[row->index] != ROW_GOOD)
-            good -= row->share;
+            good -= exposure(model, row);
         estimate->bad_rows += model->states[row->index] == ROW_BAD;
         greatest_share = fmax(greatest_share, row->share);
+        least_weight = fmin(least_weight, model->weights[row->index]);
     }
     /* The shares are floats, and leave a rest. */
-    estimate->has_no_good_pair = good < 1e-6 * group->pairs;
-    estimate->good_pairs = fmax(good, 0) + GOOD_SHARE_BEFORE * greatest_share;
+    estimate->has_no_good_pair = good < 1e-6 * all;
+    estimate->good_pairs = fmax(good, 0) + GOOD_SHARE_BEFORE * greatest_share * least_weight;
     if (index == GROUP_CHANCE)
-        estimate->good_pairs += GOOD_PAIRS_BEFORE;
+        estimate->good_pairs += GOOD_PAIRS_BEFORE * all / group->pairs;
 }
 
 uint32_t likeliest_group(const struct model *model, uint32_t index)
@@ -340,8 +352,11 @@ static void blame_groups_of_one_pair(struct model *model)
     }
 }
 
-void fit_model(struct model *model)
+void fit_model(struct model *model, bool by_echoes)
 {
+    model->by_echoes = by_echoes;
+    for (size_t i = 0; i < model->groups->row_count; i++)
+        model->weights[i] = by_echoes ? echoes_of(model->groups->rows[i].pair) : 1;
     for (uint32_t i = 0; i < model->groups->count; i++)
         count_pairs(model, i);
 

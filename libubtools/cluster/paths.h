@@ -1,6 +1,7 @@
 /*
  * The paths that a pair's packets may take. Switches choose among equal ones by a hash that hosts
- * do not know, so each shortest path of the plan is as likely as any other, there and back.
+ * do not know, so each port of a route table's entry is as likely as any other. Without tables, so
+ * is each shortest path of the plan, there and back.
  */
 #ifndef UBTOOLS_CLUSTER_PATHS_H
 #define UBTOOLS_CLUSTER_PATHS_H
@@ -34,6 +35,7 @@ void measure_distances(struct paths *paths);
  */
 struct usage {
     double pairs;
+    double echoes; /* the same sum, with each pair as often as echoes_of() says */
     double fingerprints[2];
 };
 
@@ -50,6 +52,9 @@ void visit_shares(struct paths *paths, share_visitor *visit, void *context);
  * cross a part with that bit.
  */
 void count_crossing_pairs(struct paths *paths, const uint64_t *marks, size_t counts[64]);
+
+/* Raises each pair's value to that of any link that it may cross. */
+void find_greatest_values(struct paths *paths, const float *of_parts, float *of_pairs);
 
 /* Stores how many hops each host is from one end of a link (0 or 1), or NOTHING. */
 void measure_from_link(struct paths *paths, uint32_t part, int end, uint32_t *hops);

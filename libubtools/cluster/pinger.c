@@ -256,16 +256,19 @@ static struct test *await_free_test(struct pinger *pinger, struct ubt_error *err
     }
 }
 
-static int start(struct pinger *pinger, struct ubt_pair hosts, const struct ubt_round *round,
-                 struct ubt_error *error)
+static int start(struct pinger *pinger, struct ubt_pair hosts, uint32_t count,
+                 const struct ubt_round *round, struct ubt_error *error)
 {
     const struct pinger_options *options = &pinger->options;
     struct test *test = await_free_test(pinger, error);
     if (!test)
         return -1;
-    /* URMA has no way to choose a queue's flow. */
-    uint32_t flows = pinger->is_hardware ? 1 : MIN(options->count, MOST_ECHO_FLOWS);
-    test->count = options->count;
+    uint32_t flows = MIN(count, MOST_ECHO_FLOWS);
+    if (pinger->is_hardware)
+        flows = 1; /* URMA has no way to choose a queue's flow. */
+    else if (round->attempt && options->counts_vary)
+        flows = MOST_ECHO_FLOWS; /* A retry must have all flows of the first attempt. */
+    test->count = count;
     test->end_ns = 0;
     if (round->symptoms == UBT_SYMPTOM_LATENCY)
         test->count = flows * TELLING_ECHOES;
@@ -293,7 +296,8 @@ static int start(struct pinger *pinger, struct ubt_pair hosts, const struct ubt_
     return 0;
 }
 
-int ping_round(struct pinger *pinger, const struct ubt_round *round, struct ubt_error *error)
+int ping_round(struct pinger *pinger, const struct ubt_round *round, const uint32_t *counts,
+               struct ubt_error *error)
 {
     struct ubt_ranks *ranks = pinger->options.ranks;
     if (pinger->failure.code)
@@ -306,7 +310,8 @@ int ping_round(struct pinger *pinger, const struct ubt_round *round, struct ubt_
         if (pinger->is_hardware && !round->attempt && (pair.from + pair.target) % 2 == 0)
             pair = ubt_reversed_pair(pair);
         bool is_ours = !ranks || pair.from == ubt_own_rank(ranks);
-        if (is_ours && start(pinger, pair, round, error) < 0)
+        uint32_t count = counts ? counts[i] : pinger->options.count;
+        if (is_ours && start(pinger, pair, count, round, error) < 0)
             return -1;
     }
     return await_tests(pinger, error);

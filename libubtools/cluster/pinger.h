@@ -25,6 +25,7 @@ struct pinger_options {
     struct ubt_ranks *ranks;             /* NULL if the device plays all hosts */
     const struct ubt_address *addresses; /* at which each host answers */
     uint32_t count, size;
+    bool counts_vary; /* some pairs send more than `count` */
     int64_t timeout_ns;
     int64_t test_ns; /* after which a first attempt stops short of its count; 0 for never */
 };
@@ -34,8 +35,12 @@ struct pinger;
 /* What the options point to must outlast it. Meanwhile the ranks' exchanges keep it going. */
 struct pinger *pinger_new(const struct pinger_options *options, struct ubt_error *error);
 void pinger_free(struct pinger *pinger);
-/* These two are as `run` and `take` of a struct ubt_pair_tester. */
-int ping_round(struct pinger *pinger, const struct ubt_round *round, struct ubt_error *error);
+/*
+ * These two are as `run` and `take` of a struct ubt_pair_tester. `counts` has the echoes for each
+ * of the round's pairs, or is NULL for the usual number.
+ */
+int ping_round(struct pinger *pinger, const struct ubt_round *round, const uint32_t *counts,
+               struct ubt_error *error);
 bool take_echo_result(struct pinger *pinger, struct echo_result *result);
 
 #endif

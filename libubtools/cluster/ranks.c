@@ -2,18 +2,16 @@
 #include "cluster/ranks_state.h"
 
 #include <stdio.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 #define USUAL_SILENCE_NS (10 * NS_PER_S)
 #define USUAL_PATIENCE_NS (120 * NS_PER_S)
 
-/* What each rank tells the others once its device is open. Only the hub gives a key. */
+/* What each rank tells the others once its device is open. */
 struct opened {
     struct ubt_address address;
     char device[sizeof((struct ubt_rank *)0)->device];
     bool shares_cores;
-    uint8_t key[UBT_RUN_KEY_SIZE];
 };
 
 static int learn_names(struct ubt_ranks *ranks, struct host *hosts, const struct ubt_fabric *plan,
@@ -80,11 +78,8 @@ static int learn_devices(struct ubt_ranks *ranks, struct opened *all, struct ubt
     own.address = facts->address;
     own.shares_cores = ranks->ranks_per_core > 1;
     snprintf(own.device, sizeof own.device, "%s", facts->name);
-    if (ranks->own == HUB && getrandom(own.key, sizeof own.key, 0) != sizeof own.key)
-        return ubt_fail_errno(error, "getrandom");
     if (ubt_ranks_all_gather(ranks, &own, all, sizeof own, error) < 0)
         return -1;
-    memcpy(ranks->key, all[HUB].key, sizeof ranks->key);
     for (uint32_t rank = 0; rank < ranks->count; rank++) {
         ranks->all[rank].address = all[rank].address;
         ranks->all[rank].shares_cores = all[rank].shares_cores;
@@ -209,11 +204,6 @@ const struct ubt_rank *ubt_rank_at(const struct ubt_ranks *ranks, uint32_t rank)
 struct ubt_device *ubt_ranks_device(const struct ubt_ranks *ranks)
 {
     return ranks->device;
-}
-
-const uint8_t *ubt_ranks_key(const struct ubt_ranks *ranks)
-{
-    return ranks->key;
 }
 
 bool ubt_ranks_keeps_results(const struct ubt_ranks *ranks)

@@ -63,7 +63,6 @@ struct ubt_ranks {
     uint32_t ranks_per_core; /* on this machine, rounded up */
     struct ubt_rank *all;
     struct ubt_device *device;
-    uint8_t key[UBT_RUN_KEY_SIZE];
     int64_t silence_ns;
     bool (*is_signalled)(void);
     ubt_ranks_server *serve;

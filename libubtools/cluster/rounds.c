@@ -5,6 +5,7 @@
 #include <ubtools/rounds.h>
 
 #include "base/util.h"
+#include "cluster/schedule.h"
 
 #include <stdlib.h>
 
@@ -111,11 +112,9 @@ static int run_round(struct run *run, struct ubt_round round, double share)
 static int run_schedule(struct run *run)
 {
     const struct ubt_rounds_options *options = run->options;
-    uint32_t all = ubt_round_count(options->schedule, options->hosts);
-    uint32_t rounds = options->most_rounds ? MIN(all, options->most_rounds) : all;
+    uint32_t rounds = count_rounds_of_run(options);
     for (uint32_t i = 0; i < rounds; i++) {
-        uint32_t round = (uint32_t)((uint64_t)i * all / rounds);
-        size_t count = ubt_plan_round(options->schedule, options->hosts, round, run->pairs);
+        size_t count = plan_round_of_run(options, i, run->pairs);
         if (run_round(run, (struct ubt_round){.pairs = run->pairs, .count = count},
                       (double)i / rounds) < 0)
             return -1;

@@ -1,5 +1,5 @@
 /* Which pairs of hosts are tested in which round. */
-#include <ubtools/rounds.h>
+#include "cluster/schedule.h"
 
 #include "base/util.h"
 
@@ -67,4 +67,18 @@ size_t ubt_plan_round(enum ubt_schedule schedule, uint32_t hosts, uint32_t round
         break;
     }
     return count;
+}
+
+uint32_t count_rounds_of_run(const struct ubt_rounds_options *options)
+{
+    uint32_t all = ubt_round_count(options->schedule, options->hosts);
+    return options->most_rounds ? MIN(all, options->most_rounds) : all;
+}
+
+size_t plan_round_of_run(const struct ubt_rounds_options *options, uint32_t round,
+                         struct ubt_pair *pairs)
+{
+    uint64_t all = ubt_round_count(options->schedule, options->hosts);
+    uint32_t spread = (uint32_t)(round * all / MAX(count_rounds_of_run(options), 1));
+    return ubt_plan_round(options->schedule, options->hosts, spread, pairs);
 }

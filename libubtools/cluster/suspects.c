@@ -13,9 +13,10 @@ static const double ALL_PATHS = 0.9999; /* a share of 1, but for rounding */
 struct draft {
     struct ubt_suspect suspect;
     uint32_t group;
-    struct pair_tally tally;
-    size_t uneven_pairs; /* some of whose flows are clean and some lossy */
-    uint32_t hops;       /* of its example */
+    struct pair_tally tally; /* of the bad pairs that use it most */
+    double share;            /* that it has of those */
+    size_t uneven_pairs;     /* some of whose flows are clean and some lossy */
+    uint32_t hops;           /* of its example */
 };
 
 struct report {
@@ -28,10 +29,14 @@ struct report {
     uint32_t *named_in;            /* for each part, the last draft that has named it, plus 1 */
 };
 
-static void add_evidence(struct draft *draft, const struct pair *pair, struct ubt_bad_pair bad)
+static void add_evidence(struct draft *draft, const struct pair *pair, struct ubt_bad_pair bad,
+                         double share)
 {
     struct ubt_suspect *suspect = &draft->suspect;
-    if (suspect->bad_pairs++ == 0) {
+    /* Pairs that cross it only one way, or in some flows, would make the fault look smaller. */
+    if (suspect->bad_pairs++ == 0 || ALL_PATHS * share > draft->share) {
+        draft->tally = (struct pair_tally){0};
+        draft->share = share;
         suspect->example = bad;
         draft->hops = pair->hops;
     }
@@ -41,7 +46,8 @@ static void add_evidence(struct draft *draft, const struct pair *pair, struct ub
     suspect->flows += pair->flows;
     suspect->bad_flows += pair->bad_flows;
     draft->uneven_pairs += pair->has_clean_flow && pair->has_lossy_flow;
-    tally_pair(&draft->tally, pair);
+    if (share >= ALL_PATHS * draft->share)
+        tally_pair(&draft->tally, pair);
 }
 
 static bool add_name(struct report *report, struct draft *draft, uint32_t part, const char *name)
@@ -127,6 +133,7 @@ static struct draft *new_draft(struct report *report, enum ubt_suspect_kind kind
     struct draft *draft = PUSH(report->drafts, report->count);
     if (draft) {
         draft->suspect.kind = kind;
+        draft->suspect.is_uncertain = report->blame->is_uncertain[group];
         draft->group = group;
     }
     return draft;
@@ -144,10 +151,20 @@ static struct draft *draft_for(struct report *report, uint32_t group, size_t une
                      group);
 }
 
-/* A symptom without a cause of its own is taken as a consequence of the pair's first. */
-static bool add_bad_pair(struct report *report, const struct pair *pair, struct row_blame row,
-                         size_t unexplained)
+static double share_of(const struct groups *groups, const struct row *row, uint32_t group)
 {
+    for (size_t i = 0; i < row->share_count; i++)
+        if (groups->by_row[row->first_share + i].index == group)
+            return groups->by_row[row->first_share + i].share;
+    return 0;
+}
+
+/* A symptom without a cause of its own is taken as a consequence of the pair's first. */
+static bool add_bad_pair(struct report *report, size_t index, size_t unexplained)
+{
+    const struct groups *groups = &report->blame->groups;
+    const struct pair *pair = groups->rows[index].pair;
+    struct row_blame row = report->blame->rows[index];
     if (row.cause_count == 0)
         row.causes[row.cause_count++].group = GROUP_CHANCE;
     unsigned rest = row.symptoms;
@@ -158,8 +175,10 @@ static bool add_bad_pair(struct report *report, const struct pair *pair, struct 
         struct draft *draft = draft_for(report, row.causes[i].group, unexplained);
         if (!draft)
             return false;
-        add_evidence(draft, pair, as_bad_pair(pair, row.causes[i].symptoms));
+        add_evidence(draft, pair, as_bad_pair(pair, row.causes[i].symptoms),
+                     share_of(groups, &groups->rows[index], row.causes[i].group));
         draft->suspect.pairs += row.took_detour;
+        draft->suspect.detours += row.took_detour;
     }
     return true;
 }
@@ -175,7 +194,7 @@ static bool gather_evidence(struct report *report, struct ubt_suspects *suspects
         if (!blame->rows[i].symptoms)
             continue;
         struct ubt_bad_pair *bad = PUSH(suspects->bad.items, suspects->bad.count);
-        if (!bad || !add_bad_pair(report, pair, blame->rows[i], unexplained))
+        if (!bad || !add_bad_pair(report, i, unexplained))
             return false;
         *bad = as_bad_pair(pair, blame->rows[i].symptoms);
     }
@@ -302,6 +321,8 @@ static int by_gravity(const void *left, const void *right)
     const struct ubt_suspect *a = left, *b = right;
     if (a->kind != b->kind)
         return COMPARE(a->kind, b->kind);
+    if (a->is_uncertain != b->is_uncertain)
+        return COMPARE(a->is_uncertain, b->is_uncertain);
     if (ffs((int)a->symptoms) != ffs((int)b->symptoms))
         return COMPARE(ffs((int)a->symptoms), ffs((int)b->symptoms));
     if (a->bad_pairs != b->bad_pairs)

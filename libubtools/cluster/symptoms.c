@@ -11,6 +11,11 @@ static const double NOISE_STEPS = 6;
 /* What distance may cost, beyond being in proportion to the links on the way. */
 static const double DISTANCE_SLACK = 2;
 
+/* So many pairs must agree for a cluster to count as steady. With too few, one cannot tell. */
+static const double STEADY_QUANTILE = 0.4, FEW_PAIRS_FACTOR = 1.25;
+/* A pair that is only a little slow must be so by this many times what its attempts differ by. */
+static const double REPEAT_STEPS = 3;
+
 static const double RETRANSMISSION_FACTOR = 10, FEWEST_RETRANSMISSIONS = 3;
 static const double HARMLESS_RETRANSMITTED = 0.002, INTOLERABLE_RETRANSMITTED = 0.05;
 static const double HEAVY_LOSS_FACTOR = 5, FEWEST_FOR_HEAVY_LOSS = 5;
@@ -20,6 +25,7 @@ struct measure {
     enum ubt_symptom symptom;
     double factor;           /* beyond which a pair is slower than those as far apart */
     double unplanned_factor; /* the same where distances are unknown */
+    double steady_factor;    /* the least that those two shrink to among steady pairs; or 0 */
     double margin;
 };
 
@@ -95,6 +101,19 @@ static double noise_factor(const struct peers *peers)
     return fmin(pow(peers->usual / best, NOISE_STEPS), 10);
 }
 
+/* The closer the better pairs agree, the less is allowed. */
+static double narrow_factor(const struct measure *measure, const struct peers *pairs, double factor)
+{
+    if (!measure->steady_factor || pairs->count < 3)
+        return factor;
+    size_t best = place_of(pairs->count, BEST_QUANTILE);
+    size_t steady = place_of(pairs->count, STEADY_QUANTILE);
+    double spread = pow(pairs->samples[steady].time / pairs->samples[best].time, NOISE_STEPS);
+    if (steady == best)
+        spread = FEW_PAIRS_FACTOR;
+    return fmin(factor, fmax(spread, measure->steady_factor));
+}
+
 static float time_of(const struct measure *measure, const struct pair *pair)
 {
     return measure->symptom == UBT_SYMPTOM_LATENCY ? pair->initial.rtt_ns : pair->initial.bit_ns;
@@ -116,6 +135,10 @@ static void judge_time(const struct measure *measure, struct pair *pair, double 
         return;
     pair->at_first |= (uint8_t)measure->symptom;
     struct timings best = best_timings(pair);
+    if (factor < measure->factor) {
+        double unsteadiness = pow(pair->initial.bit_ns / best.bit_ns, REPEAT_STEPS);
+        limit = fmin(limit * unsteadiness, usual * measure->factor);
+    }
     if (exceeds(measure, &best, limit))
         pair->lasting |= (uint8_t)measure->symptom;
 }
@@ -158,6 +181,9 @@ static int judge_by_distance(struct ubt_cluster *cluster, const struct measure *
     for (size_t i = 0; i < peers_count; i++) {
         double usual = usual_time(&all[i], all, peers_count);
         double factor = fmax(measure->factor, noise_factor(&all[i]));
+        /* The other distances are too rough a bound for a narrow limit. */
+        if (usual == all[i].usual)
+            factor = narrow_factor(measure, &all[i], factor);
         for (size_t j = 0; j < all[i].count; j++)
             judge_time(measure, &cluster->pairs[all[i].samples[j].pair], usual, factor);
     }
@@ -207,6 +233,18 @@ static struct peers time_hosts(const struct ubt_cluster *cluster, const struct m
     return first_peers(samples, hosts);
 }
 
+/* Leaves all pairs that take part in `samples`, and returns them as peers. There must be one. */
+static struct peers time_pairs(const struct ubt_cluster *cluster, const struct measure *measure,
+                               bool within_machines, struct sample *samples)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < cluster->pair_count; i++)
+        if (takes_part(cluster, measure, &cluster->pairs[i], within_machines))
+            samples[count++] = (struct sample){.time = time_of(measure, &cluster->pairs[i])};
+    qsort(samples, count, sizeof *samples, by_peers_and_time);
+    return first_peers(samples, count);
+}
+
 /*
  * Distance leaves a host quick to its neighbours, while a fault of its own slows all its pairs. And
  * of two hosts that are far apart, one is as far from most others. So without a plan a pair is slow
@@ -224,6 +262,10 @@ static int judge_by_hosts(struct ubt_cluster *cluster, const struct measure *mea
         return 0;
     }
     double factor = fmax(measure->unplanned_factor, noise_factor(&hosts));
+    if (measure->steady_factor) {
+        struct peers pairs = time_pairs(cluster, measure, within_machines, samples);
+        factor = narrow_factor(measure, &pairs, factor);
+    }
     double host_limit = fmax(hosts.usual * factor, hosts.usual + measure->margin);
     for (size_t i = 0; i < cluster->pair_count; i++) {
         struct pair *pair = &cluster->pairs[i];
@@ -352,9 +394,11 @@ int judge_pairs(struct ubt_cluster *cluster, struct ubt_error *error)
                                     .factor = 2,
                                     .unplanned_factor = 5,
                                     .margin = (double)cluster->rtt_margin_ns};
-    /* A link that has lost half its lanes must show. */
-    const struct measure bandwidth = {
-        .symptom = UBT_SYMPTOM_BANDWIDTH, .factor = 1.6, .unplanned_factor = 1.6};
+    /* A link that has lost half its lanes must show. ClusterKit allows 93% of the best. */
+    const struct measure bandwidth = {.symptom = UBT_SYMPTOM_BANDWIDTH,
+                                      .factor = 1.6,
+                                      .unplanned_factor = 1.6,
+                                      .steady_factor = 1 / 0.93};
     if (judge_times(cluster, &latency, error) < 0)
         return -1;
     return judge_times(cluster, &bandwidth, error);

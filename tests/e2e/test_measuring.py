@@ -63,16 +63,15 @@ class Ping(Measuring):
             self.json("ubping", "--all", status=1)["suspects"], key=lambda s: s["loss_percent"]
         )
         self.assertIn("npu5:4", slow["ports"])
-        # Some of the bad pairs cross a link only one way, or only in some flows.
-        self.assertTrue(2700 < slow["delay_ns"] < 6300, slow)
+        self.assertAlmostEqual(slow["delay_ns"], 6000, delta=300)
         self.assertIn("npu0:1", lossy["ports"])
-        self.assertTrue(15 < lossy["loss_percent"] < 45, lossy)
+        self.assertAlmostEqual(lossy["loss_percent"], 36, delta=9)
         self.assertRegex(self.out("ubping", "--all", status=1), r"npu0 +-.*[xX]")
 
     def test_a_small_loss_near_the_start_is_not_blamed_on_the_links_behind_it(self) -> None:
-        self.fabric("mesh:3x3")
+        self.fabric("ubmesh:rack")
         self.fault("npu0:0", "loss=0.01")
-        (suspect,) = self.json("ubping", "--all", "-c", 512, status=1)["suspects"]
+        (suspect,) = self.json("ubping", "--all", status=1)["suspects"]
         self.assertEqual(suspect["ports"], ["npu0:0", "npu1:0"])
 
     def test_ctrl_c_and_a_deadline_give_the_summary(self) -> None:

@@ -59,6 +59,25 @@ class Simulated(ProgramTest):
             self.assertEqual(pair["bad"], crosses, pair)
             self.assertTrue(not crosses or 0 < pair["retry"]["loss_percent"] < 75, pair)
 
+    def test_links_of_few_pairs_get_enough_echoes_for_a_loss_of_1_percent(self) -> None:
+        source = ("ubping", "-S", "soft:mesh:4", "--all")
+        report = self.json(*source)
+        self.assertEqual({pair["sent"] for pair in report["pairs"]}, {344})
+        self.assertEqual((report["unseen_loss_percent"], report["unused_ports"]), (0.67, []))
+        # 0.1 x 0.1 of all runs pass both crossings of one echo.
+        self.assertEqual(self.json(*source, "-c", 1)["unseen_loss_percent"], 90)
+        report = self.json(*source, "--quick")
+        self.assertEqual((report["used_link_count"], report["unused_link_count"]), (2, 4))
+        self.assertEqual(report["unused_ports"][:2], ["npu0:0", "npu1:0"])
+
+    def test_route_tables_place_a_loss_where_routes_are_not_the_shortest(self) -> None:
+        self.fabric("torus:5x5")
+        self.fault("npu0:0", "loss=0.05")
+        report = self.json("ubping", "--all", "-c", 32, status=1)
+        (suspect,) = report["suspects"]
+        self.assertEqual((suspect["ports"][0], suspect["alternatives"]), ("npu0:0", 1))
+        self.assertEqual((report["routes"], suspect["detour_pairs"]), ("tables", 0))
+
     def test_csv_keeps_the_suspects_out_of_its_rows(self) -> None:
         self.fabric("mesh:3")
         self.fault("npu0:0", "loss=0.5")
@@ -108,6 +127,20 @@ class Launched(ProgramTest):
             self.assertEqual(results, [(1024, 8, True), (16384, 8, True)])
             self.assertEqual(pair["bits_per_second"], pair["results"][1]["bits_per_second"])
             self.assertEqual(pair["results"][0]["missed"], ["min-bandwidth"])
+
+    def test_a_slow_link_is_not_overrun(self) -> None:
+        cluster = Cluster(self, 2)
+        for host in cluster.hosts:
+            cluster.limit(host, "100mbit")
+        report = cluster.json(*PERF, "pairs", "-n", 40)
+        # A stalled host may resend a few of the 640 packets. An overrun queue cost 50 to 300.
+        self.assertLess(min(pair["retransmitted"] for pair in report["pairs"]), 10)
+
+    def test_a_plans_links_that_no_pair_uses_are_counted(self) -> None:
+        cluster = Cluster(self, ["npu0", "npu1", "npu2"])
+        report = cluster.json(*PING, "--expect", "mesh:4", status=None)
+        self.assertEqual((report["complete"], report["routes"]), (True, "shortest paths"))
+        self.assertEqual((report["used_link_count"], report["unused_link_count"]), (3, 3))
 
     def test_incast_gives_each_senders_share(self) -> None:
         cluster = Cluster(self, 3)

@@ -376,6 +376,49 @@ TEST(a_detour_makes_no_second_suspect)
     close_drawn_cluster(&drawn);
 }
 
+TEST(unknown_routes_put_no_sure_blame_on_a_good_link)
+{
+    static const char *const shapes[] = {"torus:5x5", "dragonfly:groups=4,switches=3,hosts=2"};
+    for (size_t shape = 0; shape < COUNT_OF(shapes); shape++) {
+        struct drawn_cluster drawn;
+        open_drawn_cluster(&drawn, shapes[shape]);
+        for (uint32_t link = 0; link < drawn.link_count; link++) {
+            struct ubt_suspects suspects;
+            clear_faults(&drawn);
+            fault_at(&drawn, drawn.links[link])->loss = 0.9;
+            struct ubt_cluster *cluster = draw_tests(&drawn, drawn.plan, &suspects);
+            require(suspects.count == 1);
+            assert_true(suspect_has_link(suspects.items, drawn.links[link]));
+            ubt_suspects_free(&suspects);
+            ubt_cluster_free(cluster);
+        }
+        close_drawn_cluster(&drawn);
+    }
+}
+
+static void host1_is_a_little_narrow(struct ubt_pair_test *test)
+{
+    test->bits_per_second *= has(test, 1) ? 0.9 : 1;
+}
+
+static void host1_varies(struct ubt_pair_test *test)
+{
+    if (has(test, 1))
+        test->bits_per_second *= test->attempt ? 0.85 : 0.7;
+}
+
+static void all_differ(struct ubt_pair_test *test)
+{
+    test->bits_per_second *= 1 - 0.03 * (test->from + test->target);
+}
+
+TEST(the_limit_of_bandwidth_follows_the_spread)
+{
+    expect(test_all(NULL, 4, false, host1_is_a_little_narrow), "host1");
+    expect(test_all(NULL, 4, false, host1_varies), "");
+    expect(test_all(NULL, 6, false, all_differ), "");
+}
+
 TEST(noisy_hosts_are_healthy_and_hide_no_fault)
 {
     struct drawn_cluster drawn;
@@ -412,6 +455,8 @@ int main(void)
         cmocka_unit_test(links_are_found_whatever_the_hash),
         cmocka_unit_test(flows_tell_uplinks_from_a_hosts_own_link),
         cmocka_unit_test(a_detour_makes_no_second_suspect),
+        cmocka_unit_test(unknown_routes_put_no_sure_blame_on_a_good_link),
+        cmocka_unit_test(the_limit_of_bandwidth_follows_the_spread),
         cmocka_unit_test(noisy_hosts_are_healthy_and_hide_no_fault),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -18,10 +18,12 @@ struct ubt_all_pairs_options {
     struct ubt_device *device;       /* on soft-ub; it must answer the echo */
     const struct ubt_fabric *fabric; /* a scan of soft-ub, whose endpoints are the hosts */
     const struct ubt_fabric *plan;   /* may be NULL; it must outlive the results */
-    bool quick;                      /* one round */
-    uint32_t count;                  /* echoes for each pair; by default fewer for more hosts */
-    uint32_t size;                   /* of the payload (56) */
-    int64_t timeout_ns;              /* for each reply (1 s) */
+    /* Where route tables are read: the source of `fabric`, or else of `plan`. It may be NULL. */
+    struct ubt_source *routes;
+    bool quick;         /* one round */
+    uint32_t count;     /* echoes for each pair; by default fewer for more hosts */
+    uint32_t size;      /* of the payload (56) */
+    int64_t timeout_ns; /* for each reply (1 s) */
     ubt_round_watcher *watch;
     void *watch_context;
 };
@@ -48,7 +50,10 @@ struct ubt_all_pairs {
  * Pings the pairs in rounds, and the bad ones again alone. Beyond 4,096 ranks or 1,448 simulated
  * endpoints, only some rounds are run: every host still takes part, but not every pair.
  *
- * It keeps about 250 bytes for each pair. On soft-ub, 1,024 endpoints take some seconds. If it
+ * With a plan and no `count`, pairs that cross little-used links send more, so that a loss of 1%
+ * shows on each link.
+ *
+ * It keeps about 250 bytes for each pair. On soft-ub, 1,024 endpoints take 5 to 30 seconds. If it
  * fails, the results hold what was measured. Release them with ubt_all_pairs_free() either way.
  */
 int ubt_ping_all_pairs(const struct ubt_all_pairs_options *options, struct ubt_all_pairs *results,

@@ -15,7 +15,7 @@
 
 UBT_BEGIN_DECLS
 
-enum { UBT_RUN_KEY_SIZE = 32, UBT_MOST_RANKS = 16384 };
+enum { UBT_MOST_RANKS = 16384 };
 
 struct ubt_ranks;
 
@@ -69,8 +69,6 @@ uint32_t ubt_rank_count(const struct ubt_ranks *ranks);
 uint32_t ubt_own_rank(const struct ubt_ranks *ranks);
 const struct ubt_rank *ubt_rank_at(const struct ubt_ranks *ranks, uint32_t rank);
 struct ubt_device *ubt_ranks_device(const struct ubt_ranks *ranks);
-/* UBT_RUN_KEY_SIZE random bytes, which are the same on all ranks and new in each run. */
-const uint8_t *ubt_ranks_key(const struct ubt_ranks *ranks);
 
 /* True on rank 0 and on its deputy, which is on another host if there is one. */
 bool ubt_ranks_keeps_results(const struct ubt_ranks *ranks);

@@ -1,6 +1,7 @@
 /*
  * From tests between pairs of hosts to what is at fault. It takes only what hosts can measure, end
- * to end, and perhaps a plan. Which of several equal paths a packet took stays unknown.
+ * to end, and perhaps a plan and route tables. Which of several equal paths a packet took stays
+ * unknown.
  *
  * Add the hosts and each test. Ask ubt_pairs_to_retry(), test those again alone, and add that too.
  * Then ubt_find_suspects() gives the verdict.
@@ -8,7 +9,7 @@
 #ifndef UBTOOLS_SUSPECTS_H
 #define UBTOOLS_SUSPECTS_H
 
-#include <ubtools/fabric.h>
+#include <ubtools/source.h>
 
 UBT_BEGIN_DECLS
 
@@ -37,6 +38,17 @@ int ubt_cluster_add_host(struct ubt_cluster *cluster, const char *name, const ch
 size_t ubt_cluster_host_count(const struct ubt_cluster *cluster);
 /* The cluster owns it. */
 const char *ubt_cluster_host_name(const struct ubt_cluster *cluster, uint32_t host);
+
+/*
+ * Reads the route tables of the plan's nodes, once all hosts have been added. `fabric` is a scan of
+ * `source`, which may be a snapshot; neither is kept. It takes one read for each node, and 4 bytes
+ * for each node and host, up to 128 MiB.
+ *
+ * Returns 1 if the tables lead from each planned host to all others. Else it returns 0, and the
+ * plan's shortest paths stand in for them; or -1 if memory ran out.
+ */
+int ubt_cluster_read_routes(struct ubt_cluster *cluster, struct ubt_source *source,
+                            const struct ubt_fabric *fabric, struct ubt_error *error);
 
 /* One test of one flow, which is one source port. What was not measured stays 0. */
 struct ubt_pair_test {
@@ -120,13 +132,16 @@ struct ubt_suspect {
     size_t link_count;
     /* If above 1, so many parts cannot be told apart: at least one of them is at fault. */
     size_t alternatives;
+    /* The routes are unknown, and it is to blame only if they are the shortest. */
+    bool is_uncertain;
 
     size_t pairs;                   /* that were tested, and whose paths may cross it */
     size_t bad_pairs;               /* that it explains */
+    size_t detours;                 /* of those: whose shortest paths do not cross it */
     size_t retried, confirmed;      /* of those: tried again, and bad again */
     size_t flows, bad_flows;        /* of those pairs: all, and those that failed or lost echoes */
     struct ubt_bad_pair example;    /* one of them */
-    struct ubt_pair_figures actual; /* of the bad pairs */
+    struct ubt_pair_figures actual; /* of the bad pairs that use it most */
     struct ubt_pair_figures usual;  /* of pairs that are comparable */
 };
 
@@ -148,6 +163,23 @@ struct ubt_suspects {
 int ubt_find_suspects(struct ubt_cluster *cluster, struct ubt_suspects *suspects,
                       struct ubt_error *error);
 void ubt_suspects_free(struct ubt_suspects *suspects);
+
+/* What the echoes of the first attempts could not have shown. */
+struct ubt_echo_coverage {
+    /*
+     * The loss on the least tried link that one run in a hundred would miss. For hosts outside a
+     * plan, a pair counts as a link. NAN if nothing was tested.
+     */
+    double unseen_loss;
+    bool knows_routes; /* else the links are those of the shortest paths */
+    size_t used_links;
+    const struct ubt_port **unused_links; /* one end of each, in the plan; free() the array */
+    size_t unused_link_count;
+};
+
+/* Costs one search of the plan for each host. Free `unused_links` also after a failure. */
+int ubt_measure_echo_coverage(struct ubt_cluster *cluster, struct ubt_echo_coverage *coverage,
+                              struct ubt_error *error);
 
 /* By names alone: whether this is a CSV, or a folder with ping_result_*.csv of MindCluster. */
 bool ubt_is_ping_results(const char *path);
