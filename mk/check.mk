@@ -11,7 +11,8 @@ MOCKS := $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/mocks/*.c))
 TEST_SUPPORT := $(BUILD)/obj/support.a
 C_FILES := $(wildcard libubtools/*/*.[ch] libubtools/include/*/*.h cmd/*/*.[ch] dissector/*.[ch] \
 	mpi/*.c urma/*.h urma/*/*.[ch] examples/*.c tests/*/*.[ch] bench/*.c)
-SHELL_FILES := .ci/run dissector/soft-ub-extcap completions/ubtools.bash $(wildcard scripts/*)
+SHELL_FILES := .ci/run dissector/soft-ub-extcap completions/ubtools.bash $(wildcard scripts/*) \
+	packaging/jobs/node-check packaging/jobs/slurm-prolog packaging/jobs/ubtools.nhc
 
 .PHONY: check test-programs sanitized fuzz fuzzers lint format
 

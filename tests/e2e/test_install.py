@@ -30,6 +30,10 @@ class Install(ProgramTest):
             f"{prefix}/bin/ubtools metrics",
             (prefix / "lib/systemd/system/ubtools-metrics.service").read_text(),
         )
+        prolog = prefix / "share/ubtools/slurm-prolog"
+        self.call(prolog, "-S", "soft:mesh:2", "-w", 0.05, "--nodes", "npu0")
+        for path in (prefix / "share/ubtools").iterdir():
+            self.assertNotIn("DIR@", path.read_text())
         self.make("uninstall", f"PREFIX={prefix}")
         self.assertEqual(self.files_in(prefix), set())
 
