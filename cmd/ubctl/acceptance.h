@@ -32,7 +32,7 @@ struct ubt_health *watch_for_acceptance(struct context *context, struct acceptan
 bool save_acceptance(const struct acceptance_run *run);
 
 /* acceptance_items.c */
-/* "Provisional: not an unqualified pass" */
+/* "Provisional, with these reservations" */
 const char *verdict_heading(const struct ubt_acceptance *acceptance);
 json_object *describe_acceptance(const struct acceptance_run *run);
 json_object *describe_accepted_link(const struct ubt_accepted_link *link);

@@ -10,8 +10,8 @@ const char *verdict_heading(const struct ubt_acceptance *acceptance)
 {
     static const char *const headings[] = {
         [UBT_ACCEPTANCE_PASSED] = "Passed",
-        [UBT_ACCEPTANCE_PROVISIONAL] = "Provisional: accept only with the reservations below",
-        [UBT_ACCEPTANCE_INCOMPLETE] = "Incomplete: not all could be judged",
+        [UBT_ACCEPTANCE_PROVISIONAL] = "Provisional, with these reservations",
+        [UBT_ACCEPTANCE_INCOMPLETE] = "Incomplete, since not all could be judged",
         [UBT_ACCEPTANCE_FAILED] = "Failed",
     };
     return headings[acceptance->verdict];

@@ -19,7 +19,8 @@ static const char *const mark_classes[] = {
 struct map_box {
     GPtrArray *nodes;
     GPtrArray *lines; /* of its label: its members, and then its faults */
-    unsigned member_lines, faults;
+    unsigned member_lines;
+    GHashTable *faults; /* their lines, also those that there is no room for */
     enum mark mark;
     bool has_endpoints;
     unsigned tier;
@@ -108,6 +109,7 @@ static void fill_boxes(struct map *map)
         if (!box) {
             box = box_of_group[group] = &map->boxes[map->count++];
             box->nodes = g_ptr_array_new();
+ box->faults = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
             box->lines = g_ptr_array_new_with_free_func(g_free);
         }
         g_ptr_array_add(box->nodes, node);
@@ -123,15 +125,15 @@ static void fill_boxes(struct map *map)
 static void name_fault(struct map_box *box, const char *name, const struct ubt_finding *finding,
                        enum ubt_acceptance_result result)
 {
-    if (++box->faults > FAULTS_NAMED)
-        return;
     bool has_finding = finding && finding->severity > UBT_INFO && result == UBT_RESULT_FAILED;
     g_autofree char *line =
         g_strconcat(name, " ",
                     has_finding ? ubt_name_of(ubt_check_names(), finding->check)
                                 : ubt_name_of(ubt_acceptance_result_names(), result),
                     NULL);
-    add_line(box, line);
+    /* A port that leads to the wrong place has two links: as planned, and as it is. */
+    if (g_hash_table_add(box->faults, g_strdup(line)) && g_hash_table_size(box->faults) <= FAULTS_NAMED)
+        add_line(box, line);
 }
 
 static struct map_box *box_with(struct map *map, const struct ubt_node *node)
@@ -155,8 +157,6 @@ static void mark_link(struct map *map, const struct ubt_accepted_link *link)
         if (mark < DOUBTED)
             continue;
         ends[i]->mark = MAX(ends[i]->mark, mark);
-        /* Both ends of a link that is listed twice, as planned and as it is, are named once. */
-        if (link->cabling != UBT_CABLING_UNPLANNED || ends[i]->faults == 0)
             name_fault(ends[i], PORT_NAME(link->ends[i]), link->finding, link->result);
     }
 }
@@ -179,8 +179,9 @@ static void mark_faults(struct map *map)
 
 static void measure_box(struct map_box *box)
 {
-    if (box->faults > FAULTS_NAMED)
-        g_ptr_array_add(box->lines, g_strdup_printf("and %u more", box->faults - FAULTS_NAMED));
+    unsigned faults = g_hash_table_size(box->faults);
+    if (faults > FAULTS_NAMED)
+        g_ptr_array_add(box->lines, g_strdup_printf("and %u more", faults - FAULTS_NAMED));
     for (unsigned i = 0; i < box->lines->len; i++)
         box->width = fmax(box->width, (double)display_width(box->lines->pdata[i]) * LETTER);
     box->width += 3 * PADDING;
@@ -339,5 +340,6 @@ void write_acceptance_map(FILE *file, const struct ubt_acceptance *acceptance)
     for (unsigned i = 0; i < map->count; i++) {
         g_ptr_array_unref(map->boxes[i].nodes);
         g_ptr_array_unref(map->boxes[i].lines);
+ g_hash_table_unref(map->boxes[i].faults);
     }
 }

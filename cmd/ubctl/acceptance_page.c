@@ -3,7 +3,7 @@
 #include "common/page.h"
 #include "ubctl/acceptance.h"
 
-enum { FINDINGS_SHOWN = 1000, GAPS_SHOWN = 200 };
+enum { FINDINGS_SHOWN = 1000, GAPS_SHOWN = 200, LONG_LIST = 200 };
 
 static void write_verdict(struct output *out, const struct ubt_acceptance *acceptance)
 {
@@ -120,6 +120,19 @@ static void write_markup(struct output *out, const char *markup)
     fputs(markup, out->file);
 }
 
+/* A browser takes seconds to make a pod's rows, so the script makes those that are in view. */
+static void begin_list(struct output *out, const char *id, const char *title, size_t rows, const struct column *columns)
+{
+    write_markup(out, "");
+    fprintf(out->file, "<div class=list id=%s><h2>%s</h2>%s", id, title, rows > LONG_LIST ? "<noscript>" : "");
+    output_table(out, id, NULL, columns);
+}
+
+static void end_list(struct output *out)
+{
+    write_markup(out, out->items > LONG_LIST ? "</noscript></div>\n" : "</div>\n");
+}
+
 /* How many nodes there are of each type and firmware. */
 static void write_inventory(struct output *out, const struct ubt_acceptance *acceptance)
 {
@@ -168,11 +181,10 @@ static void write_nodes(struct output *out, const struct ubt_acceptance *accepta
                                             {"check", "FINDING", IF_KNOWN},
                                             {"notes", "NOTES", IF_KNOWN},
                                             {0}};
-    write_markup(out, "<div class=list id=nodes>\n");
-    output_table(out, "nodes", "Nodes", columns);
+    begin_list(out, "nodes", "Nodes", acceptance->node_count, columns);
     for (size_t i = 0; i < acceptance->node_count; i++)
         output_item(out, describe_accepted_node(&acceptance->nodes[i]));
-    write_markup(out, "</div>\n");
+    end_list(out);
 }
 
 static void write_modules(struct output *out, const struct ubt_fabric *fabric)
@@ -185,15 +197,14 @@ static void write_modules(struct output *out, const struct ubt_fabric *fabric)
                                             {0}};
     if (!fabric->module_count)
         return;
-    write_markup(out, "<div class=list id=modules>\n");
-    output_table(out, "modules", "Optical modules", columns);
+    begin_list(out, "modules", "Optical modules", fabric->module_count, columns);
     for (size_t i = 0; i < fabric->module_count; i++) {
         json_object *item = json_object_new_object();
         put_foreign_text(item, "name", fabric->modules[i]->name);
         put_measurements(item, UBT_OF_MODULE, &fabric->modules[i]->values);
         output_item(out, item);
     }
-    write_markup(out, "</div>\n");
+    end_list(out);
 }
 
 static void write_links(struct output *out, const struct ubt_acceptance *acceptance)
@@ -218,18 +229,17 @@ static void write_links(struct output *out, const struct ubt_acceptance *accepta
         {"why", "WHY", IF_KNOWN},
         {"notes", "NOTES", IF_KNOWN},
         {0}};
-    write_markup(out, "<div class=list id=links>\n");
-    output_table(out, "links", "Links", columns);
+    begin_list(out, "links", "Links", acceptance->link_count, columns);
     for (size_t i = 0; i < acceptance->link_count; i++) {
         json_object *item = describe_accepted_link(&acceptance->links[i]);
         const char *check = get_text(item, "check");
         put_text(item, "why", check ? check : acceptance->links[i].remark);
         output_item(out, item);
     }
-    write_markup(out,
-                 "<p class=note>Error rates are those of the worse direction, and light is what "
+    end_list(out);
+    write_markup(out, "<p class=note>Error rates are those of the worse direction, and light is what "
                  "an end's weakest lane receives. The rate after FEC is proved with 95% "
-                 "confidence. A dash is unknown, or not stated by the plan.</p></div>\n");
+                 "confidence. A dash is unknown, or not stated by the plan.</p>\n");
 }
 
 static void write_signatures(struct output *out, const struct ubt_acceptance *acceptance)
@@ -262,8 +272,6 @@ void write_acceptance_page(FILE *file, const struct acceptance_run *run)
     fprintf(file,
             "<style>@page { @bottom-left { content: \"%s\"; font: 8pt sans-serif; } }</style>\n",
             title);
-    fputs("<noscript><style>.list tbody tr { display: table-row !important; }</style></noscript>\n",
-          file);
     output_begin(&out, file, OUTPUT_HTML);
     write_verdict(&out, acceptance);
     write_facts(&out, run);

@@ -102,7 +102,7 @@ static void weigh_findings(struct accepting *accepting)
                 "Faults that are acknowledged and still there: %zu.", acknowledged);
     if (health->why_unknown)
         reserve(accepting, unknown, "Remove the cause, and run the acceptance again.",
-                "Not checked: %s.", health->why_unknown->text);
+                "Not checked: %s", health->why_unknown->text);
 }
 
 static void weigh_options(struct accepting *accepting)
@@ -184,7 +184,7 @@ static void weigh_links(struct accepting *accepting)
     snprintf(too_few, sizeof too_few,
              "Proving %g after FEC takes %" PRId64 " s, so too few bits were seen on",
              accepting->options->limits.ber_after_fec, acceptance->needed_ns / NS_PER_S);
-    /* A window that was chosen, or that a recording has, is short by the user's will. */
+    /* The user chose that window, or that recording, so the status stays ok. */
     reserve_links(accepting, short_of_proof, &lists.unproven, too_few,
                   "Watch for that long, or take snapshots with that window.");
     reserve_links(accepting, short_of_proof, &lists.one_way, "Only one direction was measured on",
@@ -196,6 +196,19 @@ static void weigh_links(struct accepting *accepting)
                   "Pull these cables, or add them to the plan.");
     if (!acceptance->link_count)
         reserve(accepting, unknown, "Check the source and the plan.", "There is no link to judge.");
+}
+
+/* By itself a host answers for its own board, and an acceptance is of the whole plan. */
+static void weigh_nodes(struct accepting *accepting)
+{
+    const struct ubt_acceptance *acceptance = accepting->acceptance;
+    struct name_list unseen = {0};
+    for (size_t i = 0; i < acceptance->node_count; i++)
+        if (acceptance->nodes[i].result == UBT_RESULT_NOT_JUDGED && !ubt_is_switch(acceptance->nodes[i].node))
+            list_name(&unseen, acceptance->nodes[i].node->name);
+    if (unseen.count && !acceptance->health->why_unknown)
+        reserve(accepting, unknown, "Bring them up, or judge a folder with a snapshot of every host.",
+                "Endpoints were not seen: %s.", listed_names(&unseen));
 }
 
 static void weigh_test(struct accepting *accepting, const struct ubt_cluster_test *test)
@@ -226,6 +239,7 @@ static void reach_verdict(struct accepting *accepting)
     weigh_findings(accepting);
     weigh_options(accepting);
     weigh_links(accepting);
+    weigh_nodes(accepting);
     for (size_t i = 0; i < accepting->options->test_count; i++)
         weigh_test(accepting, accepting->options->tests[i]);
     if (acceptance->reservation_count) {

@@ -212,6 +212,14 @@ static int32_t stated(const struct ubt_port *planned, enum ubt_measurement_id as
     return ubt_number(&planned->values, assumed) > 0 ? UBT_UNKNOWN : value;
 }
 
+/* Endpoints, and then as people count. */
+static bool comes_before(const struct ubt_node *a, const struct ubt_node *b)
+{
+    if (ubt_is_switch(a) != ubt_is_switch(b))
+        return ubt_is_switch(b);
+    return strverscmp(a->name, b->name) < 0;
+}
+
 static void add_link(struct listing *listing, const struct ubt_port *a, const struct ubt_port *b,
                      const struct ubt_port *planned, enum ubt_cabling cabling)
 {
@@ -221,7 +229,8 @@ static void add_link(struct listing *listing, const struct ubt_port *a, const st
         listing->accepting->is_out_of_memory = true;
         return;
     }
-    *link = (struct ubt_accepted_link){.ends = {a, b},
+    bool is_turned = b && comes_before(b->node, a->node);
+    *link = (struct ubt_accepted_link){.ends = {is_turned ? b : a, is_turned ? a : b},
                                        .planned = planned,
                                        .cabling = cabling,
                                        .planned_width = UBT_UNKNOWN,
@@ -272,7 +281,9 @@ static enum ubt_cabling cabling_of(const struct listing *listing, const struct u
         return UBT_CABLING_UNCONFIRMED;
     if (seen_far_end(a) || seen_far_end(b))
         return UBT_CABLING_MISSING;
-    return a || b || listing->ours.fabric->partial ? UBT_CABLING_UNCONFIRMED : UBT_CABLING_MISSING;
+    /* Nodes that were not found may be there, out of sight or behind one that does not answer. */
+    bool saw_all = !listing->ours.fabric->partial && !listing->health->why_unknown;
+    return !a && !b && saw_all ? UBT_CABLING_MISSING : UBT_CABLING_UNCONFIRMED;
 }
 
 static void mark_listed(struct listing *listing, const struct ubt_port *port,

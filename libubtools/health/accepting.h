@@ -23,10 +23,6 @@ int watch_fabric(struct accepting *accepting, struct ubt_monitor *monitor,
 /* accepted_parts.c: sets its map, links and nodes. */
 void list_parts(struct accepting *accepting);
 
-/* cluster_tests.c: ubt_read_cluster_test() for text that is terminated. */
-struct ubt_cluster_test *parse_cluster_test(const char *path, const char *text, size_t size,
-                                            struct ubt_error *error);
-
 static inline bool is_acknowledged(const struct ubt_finding *finding)
 {
     return finding && false; /* ACK */

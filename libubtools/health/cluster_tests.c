@@ -172,7 +172,7 @@ static int check_kind(const struct reader *reader, const char *path, struct ubt_
     return 0;
 }
 
-struct ubt_cluster_test *parse_cluster_test(const char *path, const char *text, size_t size,
+static struct ubt_cluster_test *parse_cluster_test(const char *path, const char *text, size_t size,
                                             struct ubt_error *error)
 {
     NEED_ERROR(error);

@@ -76,7 +76,7 @@ struct ubt_accepted_link {
     /* The fabric's ports, or the plan's where it has none such. The second may be NULL. */
     const struct ubt_port *ends[2];
     const struct ubt_node *on_map[2]; /* their nodes in the acceptance's map, or NULL */
-    const struct ubt_port *planned;   /* the plan's port for the first end, or NULL */
+    const struct ubt_port *planned;   /* one of its ends in the plan, or NULL */
     enum ubt_cabling cabling;
     enum ubt_acceptance_result result;
     const struct ubt_finding *finding; /* the worst that concerns it, or NULL */
