@@ -4,11 +4,8 @@ import os
 import re
 import shutil
 import subprocess
-import sys
-import time
 from collections.abc import Sequence
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 
 from harness import Bench, Command, in_turns, measure, race, words
@@ -103,15 +100,7 @@ def run_report(bench: Bench, ub: Path, size: str) -> None:
     measure(["ubdump", "-r", ub, "--report", page])
     megabytes = page.stat().st_size / 1e6
     bench.report(f"size of the report, {size}", f"{megabytes:.1f} MB", megabytes < 5, "under 5")
-    if not bench.has("chromium"):
-        return
-    sys.path.append(str(Path(__file__).resolve().parents[1] / "tests" / "e2e"))
-    browser = import_module("browser").Browser(bench.scratch / "chromium")
-    start = time.monotonic()
-    browser.open(page)
-    seconds = time.monotonic() - start
-    browser.close()
-    bench.report(f"opening it in Chromium, {size}", f"{seconds:.2f} s", seconds < 2, "under 2")
+    bench.opens_within(f"opening it in Chromium, {size}", page, 2)
 
 
 def run_long_capture(bench: Bench) -> None:

@@ -4,10 +4,12 @@ import os
 import shutil
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import IO
 
@@ -90,6 +92,18 @@ class Bench:
         print(
             f"{'met   ' if met else 'MISSED'}   {title}: {figures} (target: {target})", flush=True
         )
+
+    def opens_within(self, title: str, page: Path, limit: float) -> None:
+        """From asking for the page until it is painted."""
+        if not self.has("chromium"):
+            return
+        sys.path.append(str(Path(__file__).resolve().parents[1] / "tests" / "e2e"))
+        browser = import_module("browser").Browser(self.scratch / "chromium")
+        start = time.monotonic()
+        browser.open(page.resolve())
+        seconds = time.monotonic() - start
+        browser.close()
+        self.report(title, f"{seconds:.2f} s", seconds < limit, f"under {limit}")
 
     def at_most(self, title: str, times: tuple[float, float], factor: float) -> None:
         ours, peer = times

@@ -5,6 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import acceptance
 import ascend
 import captures
 import cluster
@@ -18,6 +19,7 @@ import wires
 from harness import Bench
 
 PARTS = {
+    "acceptance": acceptance.run,
     "ascend": ascend.run,
     "captures": captures.run,
     "cluster": cluster.run,
