@@ -25,7 +25,7 @@ void list_parts(struct accepting *accepting);
 
 static inline bool is_acknowledged(const struct ubt_finding *finding)
 {
-    return finding && false; /* ACK */
+    return finding && finding->acknowledged_why;
 }
 
 #endif
