@@ -21,7 +21,7 @@ libs_of = $(shell $(PKG_CONFIG) --silence-errors --libs $(1))
 
 LIBRARY_PACKAGES := libpcap libisal zlib json-c expat nettle
 # These are loaded when a file needs them, so that they cost other runs no time.
-ON_DEMAND_PACKAGES := libarchive uchardet
+ON_DEMAND_PACKAGES := libarchive uchardet sqlite3
 PROGRAM_PACKAGES := glib-2.0 json-c zlib
 
 WARNINGS := -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wformat=2 -Wundef -Wvla \

@@ -29,7 +29,7 @@ static void prepare(struct assessment *assessment, const struct cli_option *extr
              "judge rates over this long (1); a recording has its own window",
              .duration = &assessment->window_ns},
             {"state", 0, "FILE",
-             "judge the time since the last run with this file too, and renew it",
+             "judge the time since the last run with this file too, and keep the history in it",
              .text = &assessment->monitor.state, .file = CLI_OUTPUT},
             {"deep", 0, NULL, "probe every link too, which finds delay; it sends packets",
              .flag = &assessment->monitor.probes},
@@ -143,15 +143,6 @@ bool parse_assessment(struct context *context, struct assessment *assessment,
            take_skipped(assessment);
 }
 
-static bool save_state(struct context *context, struct ubt_monitor *monitor, const char *path)
-{
-    struct draft draft;
-    if (ubt_monitor_write_state(monitor, draft_begin(&draft), &context->error) == 0)
-        return draft_save(&draft, path);
-    fail_with(&context->error);
-    return draft_save(&draft, NULL);
-}
-
 static struct ubt_health *take_verdict(struct context *context, const struct assessment *assessment,
                                        struct ubt_monitor *monitor)
 {
@@ -177,19 +168,13 @@ bool assess(struct context *context, struct assessment *assessment)
     assessment->monitor.expect_options = context->settings.options;
     struct ubt_monitor *monitor =
         ubt_monitor_new(context->source, &assessment->monitor, &context->error);
-    if (monitor && ubt_monitor_notice(monitor))
-        complain("%s", ubt_monitor_notice(monitor));
     if (monitor)
         assessment->health = take_verdict(context, assessment, monitor);
+    if (monitor && ubt_monitor_notice(monitor))
+        complain("%s", ubt_monitor_notice(monitor));
     bool assessed = assessment->health;
     if (!assessed)
         fail_with(&context->error);
-    /* Without its state the next run would miss what happens until then. */
-    if (assessed && state && !save_state(context, monitor, state) &&
-        assessment->health->status == UBT_STATUS_OK) {
-        ubt_fail(&context->error, UBT_ERR_IO, "%s could not be written", state);
-        assessed = false;
-    }
     ubt_monitor_free(monitor);
     return assessed;
 }

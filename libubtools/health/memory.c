@@ -69,7 +69,14 @@ void remember_ports(struct ubt_fabric *fabric, const struct ubt_fabric *earlier)
     }
 }
 
-bool add_open_finding(struct table *open, const char *title, int64_t first_seen_ns)
+/* A finding that was there at the last look. */
+struct open_finding {
+    struct table_entry entry;
+    int64_t first_seen_ns;
+    char title[]; /* the key */
+};
+
+static bool add_open_finding(struct table *open, const char *title, int64_t first_seen_ns)
 {
     size_t size = strlen(title) + 1;
     if (table_find(open, title, size))

@@ -2,34 +2,48 @@
 #ifndef UBTOOLS_HEALTH_MEMORY_H
 #define UBTOOLS_HEALTH_MEMORY_H
 
-#include <ubtools/monitor.h>
-
-#include "base/table.h"
-
-/* A finding that was there at the last look. */
-struct open_finding {
-    struct table_entry entry;
-    int64_t first_seen_ns;
-    char title[]; /* the key */
-};
+#include "health/judge.h"
+#include "health/port_trends.h"
+#include "history/store.h"
 
 /* memory.c */
 /* Adds to each port what `earlier`, which may be NULL, knew of its past. */
 void remember_ports(struct ubt_fabric *fabric, const struct ubt_fabric *earlier);
-/* False if memory ran out. */
-bool add_open_finding(struct table *open, const char *title, int64_t first_seen_ns);
-/* Dates the findings back to when they were first seen, and makes them the open ones. */
+/* Without a history: dates findings back to when they were first seen, and keeps their titles. */
 int remember_findings(struct table *open, struct ubt_health *health, struct ubt_error *error);
 
 /* state.c */
 struct state {
-    struct ubt_fabric *fabric; /* NULL if there is no state yet */
+    struct ubt_history *history; /* NULL if none is kept, or it could not be opened */
+    struct recollection recalled;
+    struct fabric_trends trends;
     struct table open_findings;
-    char notice[512];
+    struct ubt_error unread; /* why what the state holds is not known; else its code is UBT_OK */
 };
 
-int load_state(const char *path, struct state *state, struct ubt_error *error);
-int write_state(struct ubt_source *source, struct ubt_fabric *fabric,
-                const struct table *open_findings, FILE *file, struct ubt_error *error);
+/*
+ * With a NULL path the history lives in memory. It fails only for a file that is not ours to write.
+ * Other trouble is left for the verdicts to tell.
+ */
+int open_state(struct state *state, const char *path, struct ubt_error *error);
+void close_state(struct state *state);
+/* Before a look is judged. `expects_former_hosts` adds a gap for each that the fabric lacks. */
+void consult_state(struct state *state, struct ubt_fabric *fabric, bool expects_former_hosts);
+/* Stores a verdict and dates its findings. If the history fails, the verdict says so. */
+int keep_verdict(struct state *state, const struct judge_input *input,
+                 const struct ubt_monitor_options *options, struct ubt_health *health,
+                 struct ubt_error *error);
+
+/* sight.c */
+struct sighting {
+    const struct judge_input *input;
+    const struct ubt_health *health;
+    unsigned sight;
+};
+
+/* What a look can see that not every look can, as bits that the history stores. */
+unsigned sight_of(const struct judge_input *input, const struct ubt_monitor_options *options);
+/* Whether a look, given as a struct sighting, would have found the event if it still lasted. */
+event_is_over would_have_seen;
 
 #endif

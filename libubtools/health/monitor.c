@@ -7,7 +7,6 @@
 #include "fabric/labels.h"
 #include "health/judge.h"
 #include "health/memory.h"
-#include "health/port_trends.h"
 #include "source/ops.h"
 
 #define USUAL_HOLD_NS (600 * NS_PER_S)
@@ -19,11 +18,11 @@ struct ubt_monitor {
     struct ubt_monitor_options options; /* without its texts */
     struct ubt_fabric *expected;
     bool expects_folder;
-    struct job *job;                     /* to which verdicts are limited, or NULL */
-    struct ubt_source *baseline;         /* that `expected` is from; NULL for a plan */
-    struct state last_run;               /* its open findings are renewed at each look */
+    struct job *job;             /* to which verdicts are limited, or NULL */
+    struct ubt_source *baseline; /* that `expected` is from; NULL for a plan */
+    struct state state;
+    bool has_judged; /* from then on, the look before covers the time since the last run */
     struct ubt_fabric *earlier, *latest; /* from the last two looks */
-    struct fabric_trends trends;
     char watched[UBT_PORT_TEXT];
 };
 
@@ -80,7 +79,8 @@ struct ubt_monitor *ubt_monitor_new(struct ubt_source *source,
         monitor->expects_folder = is_folder(options->expect);
     }
     if ((options->expect && !monitor->expected) ||
-        (options->state && load_state(options->state, &monitor->last_run, error) < 0)) {
+        ((options->state || options->keeps_history) &&
+         open_state(&monitor->state, options->state, error) < 0)) {
         ubt_monitor_free(monitor);
         return NULL;
     }
@@ -94,17 +94,21 @@ void ubt_monitor_free(struct ubt_monitor *monitor)
     ubt_fabric_free(monitor->expected);
     ubt_source_close(monitor->baseline);
     free_job(monitor->job);
-    ubt_fabric_free(monitor->last_run.fabric);
     ubt_fabric_free(monitor->earlier);
     ubt_fabric_free(monitor->latest);
-    table_clear(&monitor->last_run.open_findings, free);
-    clear_trends(&monitor->trends);
+    close_state(&monitor->state);
     free(monitor);
 }
 
 const char *ubt_monitor_notice(const struct ubt_monitor *monitor)
 {
-    return *monitor->last_run.notice ? monitor->last_run.notice : NULL;
+    const struct ubt_history *history = monitor->state.history;
+    return history && *history->notice ? history->notice : NULL;
+}
+
+struct ubt_history *ubt_monitor_history(struct ubt_monitor *monitor)
+{
+    return monitor->state.history;
 }
 
 void ubt_monitor_watch(struct ubt_monitor *monitor, const char *port)
@@ -148,6 +152,15 @@ static const struct ubt_fabric *expected_by_name(const struct ubt_monitor *monit
     return monitor->expected;
 }
 
+/* What the state recalls, unless it is later than the latest look, as for an old recording. */
+static const struct ubt_fabric *if_past(const struct ubt_monitor *monitor,
+                                        const struct ubt_fabric *recalled)
+{
+    if (monitor->has_judged || !recalled || recalled->time_ns > monitor->latest->time_ns)
+        return NULL;
+    return recalled;
+}
+
 /* Replaces the latest fabric, and leaves the earlier one. */
 static int read_again(struct ubt_monitor *monitor, unsigned details, struct ubt_error *error)
 {
@@ -156,7 +169,11 @@ static int read_again(struct ubt_monitor *monitor, unsigned details, struct ubt_
     if (!fabric || ubt_survey(monitor->source, fabric, NULL, details, error) < 0 ||
         read_watched(monitor, fabric, error) < 0)
         return -1;
-    const struct ubt_fabric *past = monitor->earlier ? monitor->earlier : monitor->last_run.fabric;
+    const struct recollection *recalled = &monitor->state.recalled;
+    const struct ubt_fabric *past =
+        monitor->earlier ? monitor->earlier : if_past(monitor, recalled->last_run);
+    if (!monitor->earlier && if_past(monitor, recalled->away))
+        remember_ports(fabric, recalled->away);
     if (past)
         ubt_carry_readings(fabric, past);
     remember_ports(fabric, past);
@@ -229,32 +246,32 @@ static void note_baseline_gaps(const struct ubt_monitor *monitor)
 static struct ubt_health *judge_latest(struct ubt_monitor *monitor, struct ubt_error *error)
 {
     struct ubt_sweep sweep = {0};
-    if (follow_trends(&monitor->trends, monitor->latest, error) < 0)
+    if (follow_trends(&monitor->state.trends, monitor->latest, error) < 0)
         return NULL;
     note_age(monitor);
     note_baseline_gaps(monitor);
+    consult_state(&monitor->state, monitor->latest,
+                  monitor->source->is_folder && !monitor->expected);
     if (monitor->options.probes)
         probe(monitor, &sweep);
     struct judge_input input = {
         .source = monitor->source,
         .fabric = monitor->latest,
         .earlier = monitor->earlier,
-        .last_run = monitor->last_run.fabric,
+        .last_run = if_past(monitor, monitor->state.recalled.last_run),
         .expected = expected_by_name(monitor),
         .plan_of_boards = plan_of_boards(monitor),
         .baseline = expected_by_name(monitor) ? monitor->baseline : NULL,
         .job = monitor->job,
         .limits = monitor->options.limits,
-        .trends = &monitor->trends,
+        .trends = &monitor->state.trends,
         .suspects = sweep.suspects,
         .suspect_count = sweep.suspect_count,
     };
     struct ubt_health *health = judge_fabric(&input, error);
     free(sweep.suspects);
-    /* From here on, the look before covers the time since the last run. */
-    ubt_fabric_free(monitor->last_run.fabric);
-    monitor->last_run.fabric = NULL;
-    if (health && remember_findings(&monitor->last_run.open_findings, health, error) < 0) {
+    monitor->has_judged = true;
+    if (health && keep_verdict(&monitor->state, &input, &monitor->options, health, error) < 0) {
         ubt_health_free(health);
         return NULL;
     }
@@ -305,12 +322,4 @@ struct ubt_health *ubt_monitor_assess(struct ubt_monitor *monitor, int64_t windo
         read_again(monitor, details, error) < 0)
         return NULL;
     return judge_latest(monitor, error);
-}
-
-int ubt_monitor_write_state(struct ubt_monitor *monitor, FILE *file, struct ubt_error *error)
-{
-    if (!monitor->latest)
-        return ubt_fail(error, UBT_ERR_INVALID, "the monitor has seen nothing to remember");
-    return write_state(monitor->source, monitor->latest, &monitor->last_run.open_findings, file,
-                       error);
 }

@@ -391,8 +391,6 @@ int parse_snapshot(const char *text, size_t size, struct snapshot_parts *parts,
             read_list(&reader, &stream, read_node);
         } else if (strcmp(key, "modules") == 0) {
             read_list(&reader, &stream, read_module);
-        } else if (strcmp(key, "open_findings") == 0 && !parts->open_findings) {
-            parts->open_findings = json_object_get(json_take_value(&stream));
         } else {
             json_object *value = json_take_value(&stream);
             if (!stream.failed)

@@ -10,7 +10,6 @@
 struct snapshot_parts {
     struct ubt_fabric *fabric;
     struct pages *pages;
-    json_object *open_findings; /* which only a monitor's state has; the caller frees them */
 };
 
 /* Fills an empty fabric, and pages that are known by page_key(). `text` is terminated. */

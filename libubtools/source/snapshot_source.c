@@ -77,7 +77,6 @@ static int load(struct snapshot_source *source, const char *path, const char *na
     }
     struct snapshot_parts parts = {.fabric = snapshot.fabric, .pages = &snapshot.pages};
     int status = parse_snapshot(text, size, &parts, error);
-    json_object_put(parts.open_findings);
     free(text);
     struct snapshot *slot = status == 0 ? PUSH(source->snapshots, source->count) : NULL;
     if (slot) {

@@ -1,6 +1,6 @@
 /* A node stands alone in the file, so that neither writer nor reader holds more than one as JSON.
  */
-#include "source/snapshot_write.h"
+#include <ubtools/snapshot.h>
 
 #include "base/names.h"
 #include "fabric/values.h"
@@ -70,7 +70,7 @@ static json_object *describe_module(const struct ubt_module *module)
     return item;
 }
 
-static void put_ports(json_object *columns, const struct ubt_node *node, bool has_optics)
+static void put_ports(json_object *columns, const struct ubt_node *node)
 {
     for (uint32_t i = 0; i < node->port_count; i++) {
         const struct ubt_port *port = &node->ports[i];
@@ -89,7 +89,7 @@ static void put_ports(json_object *columns, const struct ubt_node *node, bool ha
                      port->peer_planned ? json_object_new_boolean(true) : NULL);
         }
         set_cells(columns, i, &port->values);
-        set_cell(columns, "lanes", i, has_optics ? describe_lanes(port) : NULL);
+        set_cell(columns, "lanes", i, describe_lanes(port));
     }
 }
 
@@ -215,7 +215,7 @@ static int put_config(json_object *item, struct ubt_source *source, const struct
     return status == 0 && routes ? put_routes(item, &reader, error) : status;
 }
 
-static json_object *describe_node(const struct ubt_node *node, bool has_optics)
+static json_object *describe_node(const struct ubt_node *node)
 {
     json_object *item = json_object_new_object();
     put(item, "guid", guid_or_null(node->guid));
@@ -225,7 +225,7 @@ static json_object *describe_node(const struct ubt_node *node, bool has_optics)
         put_bool(item, "duplicated", true);
     put_values(item, &node->values);
     if (node->presence == UBT_OBSERVED) {
-        put_ports(put_object(item, "ports"), node, has_optics);
+        put_ports(put_object(item, "ports"), node);
         put_readings(item, node);
     }
     return item;
@@ -261,11 +261,10 @@ static void write_notes(FILE *file, const struct ubt_fabric *fabric, const char 
         write_value(file, ",\n\"transcript\":", json_object_new_string(transcript));
 }
 
-int write_snapshot(struct ubt_source *source, struct ubt_fabric *fabric,
-                   const struct ubt_snapshot_options *options, json_object *open_findings,
-                   FILE *file, struct ubt_error *error)
+int ubt_snapshot_write(struct ubt_source *source, struct ubt_fabric *fabric,
+                       const struct ubt_snapshot_options *options, FILE *file,
+                       struct ubt_error *error)
 {
-    bool has_optics = !open_findings; /* light is judged as it is now, so a state needs none */
     fprintf(file,
             "{\"schema\":%d,\"snapshot_version\":%d,\"ubtools\":\"%s\",\"simulated\":%s,"
             "\"partial\":%s,\"time_ns\":%" PRId64 ",\"nodes\":[",
@@ -274,26 +273,17 @@ int write_snapshot(struct ubt_source *source, struct ubt_fabric *fabric,
     for (size_t i = 0; i < fabric->node_count; i++) {
         const struct ubt_node *node = fabric->nodes[i];
         struct ubt_error failure;
-        json_object *item = describe_node(node, has_optics);
+        json_object *item = describe_node(node);
         bool failed = put_config(item, source, node, options, &failure) < 0;
         write_value(file, i ? ",\n" : "\n", item);
         if (failed && ubt_gap_or_fail(fabric, &failure, error) < 0)
             return -1;
     }
     fputs("],\n\"modules\":[", file);
-    for (size_t i = 0; has_optics && i < fabric->module_count; i++)
+    for (size_t i = 0; i < fabric->module_count; i++)
         write_value(file, i ? ",\n" : "\n", describe_module(fabric->modules[i]));
     fputc(']', file);
     write_notes(file, fabric, options->transcript);
-    if (open_findings)
-        write_value(file, ",\n\"open_findings\":", json_object_get(open_findings));
     fputs("}\n", file);
     return 0;
-}
-
-int ubt_snapshot_write(struct ubt_source *source, struct ubt_fabric *fabric,
-                       const struct ubt_snapshot_options *options, FILE *file,
-                       struct ubt_error *error)
-{
-    return write_snapshot(source, fabric, options, NULL, file, error);
 }

@@ -18,7 +18,7 @@ License:        MIT AND GPL-3.0-or-later
 Source0:        %{name}-%{version}.tar.gz
 BuildRequires:  gcc make pkgconf libpcap-devel zlib-devel json-c-devel glib2-devel
 BuildRequires:  uthash-devel readline-devel ncurses-devel fuse3-devel
-BuildRequires:  libarchive-devel expat-devel uchardet-devel nettle-devel
+BuildRequires:  libarchive-devel expat-devel uchardet-devel nettle-devel sqlite-devel
 BuildRequires:  (libisal-devel or libisa-l-devel)
 %if %{with wireshark}
 BuildRequires:  wireshark-devel >= 3.4
@@ -40,7 +40,7 @@ software on which to try them (soft-ub).
 Summary:        Library for the UnifiedBus interconnect
 License:        MIT
 # Loaded when a file needs them, so rpm does not find them by itself.
-Requires:       libarchive%{?_isa} uchardet%{?_isa}
+Requires:       libarchive%{?_isa} uchardet%{?_isa} sqlite%{?_isa}
 
 %description libs
 It decodes and builds UnifiedBus packets and configuration spaces, analyses

@@ -102,12 +102,12 @@ class Expecting(test_health.HealthTest):
 class StateFile(test_health.HealthTest):
     def test_a_live_fault_is_not_thinned_out_by_an_old_state(self) -> None:
         self.fabric(CLOS)
-        self.health("ok", "--state", "s")
-        state = json.loads((self.dir / "s").read_text())
-        for node in state["nodes"]:
+        old = self.json("ubctl", "snapshot", "-w", 0.05)
+        old["time_ns"] -= 10**6 * MINUTE
+        for node in old["nodes"]:
             for reading in node["readings"]:
                 reading["time_ns"] = [time - 10**6 * MINUTE for time in reading["time_ns"]]
-        self.file("s", json.dumps(state))
+        self.health("ok", "-S", self.file("old.json", json.dumps(old)), "--state", "s")
         self.fault(LINK[0], "ber=1e-4")
         self.assertEqual(self.found("critical", "--state", "s"), [("ber-post-fec", *LINK)])
 

@@ -5,7 +5,7 @@
 #ifndef UBTOOLS_MONITOR_H
 #define UBTOOLS_MONITOR_H
 
-#include <ubtools/health.h>
+#include <ubtools/history.h>
 #include <ubtools/source.h>
 
 UBT_BEGIN_DECLS
@@ -27,7 +27,8 @@ struct ubt_limits {
 struct ubt_monitor_options {
     const char *expect; /* a snapshot, a folder of them, a plan or a shape; or NULL */
     struct ubt_source_options expect_options; /* for reading such a snapshot or plan */
-    const char *state; /* a file from ubt_monitor_write_state(), which need not be there; or NULL */
+    const char *state;  /* the file that keeps the history, which need not be there; or NULL */
+    bool keeps_history; /* in memory, if there is no such file */
     /* A host list, or the path of a rank table: only these and their paths count. Or NULL. */
     const char *nodes;
     unsigned details; /* of enum ubt_detail: what is read, and so what is judged */
@@ -50,6 +51,12 @@ struct ubt_monitor *ubt_monitor_new(struct ubt_source *source,
                                     struct ubt_error *error);
 void ubt_monitor_free(struct ubt_monitor *monitor);
 
+/*
+ * The history in which each look is stored, which the monitor owns. NULL if none is kept, or if it
+ * could not be opened. A look that could not be stored says so among its gaps, and is never ok.
+ */
+struct ubt_history *ubt_monitor_history(struct ubt_monitor *monitor);
+
 /* What was done with the state file, for the user; NULL if there is nothing to tell. */
 const char *ubt_monitor_notice(const struct ubt_monitor *monitor);
 
@@ -70,9 +77,6 @@ struct ubt_health *ubt_monitor_assess(struct ubt_monitor *monitor, int64_t windo
 
 /* Later looks also read the lanes and modules of this port and its far end. NULL ends that. */
 void ubt_monitor_watch(struct ubt_monitor *monitor, const char *port);
-
-/* Writes what the next run should remember. There must have been a look. */
-int ubt_monitor_write_state(struct ubt_monitor *monitor, FILE *file, struct ubt_error *error);
 
 UBT_END_DECLS
 
