@@ -15,6 +15,8 @@ static const double DISTANCE_SLACK = 2;
 static const double STEADY_QUANTILE = 0.4, FEW_PAIRS_FACTOR = 1.25;
 /* A pair that is only a little slow must be so by this many times what its attempts differ by. */
 static const double REPEAT_STEPS = 3;
+/* So little waiting for a CPU does not excuse a pair that is far too slow. */
+static const double SLIGHT_CPU_WAIT = 0.2;
 
 static const double RETRANSMISSION_FACTOR = 10, FEWEST_RETRANSMISSIONS = 3;
 static const double HARMLESS_RETRANSMITTED = 0.002, INTOLERABLE_RETRANSMITTED = 0.05;
@@ -120,18 +122,20 @@ static float time_of(const struct measure *measure, const struct pair *pair)
 }
 
 /* What waiting for a CPU has cost is not held against a pair. */
-static bool exceeds(const struct measure *measure, const struct timings *timings, double limit)
+static bool exceeds(const struct measure *measure, const struct timings *timings, double limit,
+                    double factor)
 {
     if (measure->symptom == UBT_SYMPTOM_LATENCY)
         return timings->rtt_ns > limit;
-    return timings->bit_ns_running > limit;
+    double running_limit = factor < measure->factor ? limit : limit * (1 - SLIGHT_CPU_WAIT);
+    return timings->bit_ns > limit && timings->bit_ns_running > running_limit;
 }
 
 static void judge_time(const struct measure *measure, struct pair *pair, double usual,
                        double factor)
 {
     double limit = MAX(usual * factor, usual + measure->margin);
-    if (!exceeds(measure, &pair->initial, limit))
+    if (!exceeds(measure, &pair->initial, limit, factor))
         return;
     pair->at_first |= (uint8_t)measure->symptom;
     struct timings best = best_timings(pair);
@@ -139,7 +143,7 @@ static void judge_time(const struct measure *measure, struct pair *pair, double 
         double unsteadiness = pow(pair->initial.bit_ns / best.bit_ns, REPEAT_STEPS);
         limit = fmin(limit * unsteadiness, usual * measure->factor);
     }
-    if (exceeds(measure, &best, limit))
+    if (exceeds(measure, &best, limit, factor))
         pair->lasting |= (uint8_t)measure->symptom;
 }
 
