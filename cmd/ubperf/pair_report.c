@@ -229,6 +229,24 @@ static void put_slowest_rank(json_object *head, const struct pair_report *report
     put_real(object, "rtt_ns", settings->test.latency ? round(1 / least) : NAN);
 }
 
+/* An incast's last senders have the link to themselves, so a sum of rates could exceed the link's.
+ */
+static double total_rate(const struct pair_report *report, size_t size)
+{
+    if (report->settings->pattern != PATTERN_INCAST)
+        return report->total_rates[size];
+    double sum = 0, longest_ns = 1;
+    for (size_t i = 0; i < report->row_count; i++) {
+        const struct pair_result *result = report->rows[i].first;
+        if (size >= result->size_count)
+            continue;
+        const struct outcome *outcome = &result->sizes[size].outcome;
+        sum += (double)outcome->bits_per_second * (double)outcome->elapsed_ns;
+        longest_ns = fmax(longest_ns, (double)outcome->elapsed_ns);
+    }
+    return round(sum / longest_ns);
+}
+
 static void describe_run(json_object *head, const struct pair_report *report, const char *device)
 {
     const struct settings *settings = report->settings;
@@ -245,7 +263,7 @@ static void describe_run(json_object *head, const struct pair_report *report, co
     put_int_if(head, "test_ns", !test->count, test->duration_ns);
     bool has_total = settings->pattern != PATTERN_PAIRS && !test->latency && report->row_count;
     put_real(head, "total_bits_per_second",
-             has_total ? report->total_rates[judged_size(settings)] : NAN);
+             has_total ? total_rate(report, judged_size(settings)) : NAN);
     put_slowest_rank(head, report);
 }
 

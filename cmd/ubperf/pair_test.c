@@ -235,7 +235,8 @@ static int move_data(struct part *part)
                 check_progress(part, end, now);
             if (is_working(end)) {
                 sides[count++] = end->side;
-                is_finished &= end->side->phase == FINISHED;
+                is_finished &= end->side->phase == FINISHED ||
+                               (end->side->waits_when_warm && end->side->is_waiting);
             }
         }
         if (is_finished)
@@ -252,6 +253,25 @@ static int settle_ends(struct part *part, bool clients)
         if (end->is_client == clients && is_working(end) &&
             settle_side(end->side, end->heard->posted, part->error) < 0)
             return -1;
+    return 0;
+}
+
+static void set_waiting(struct part *part, bool waits)
+{
+    for (struct end *end = part->ends; end < part->ends + part->end_count; end++) {
+        if (end->side)
+            end->side->waits_when_warm = waits;
+        end->progress_ns = 0;
+    }
+}
+
+/* Senders that share links must be measured at the same time, however long each took to warm up. */
+static int warm_up_together(struct part *part)
+{
+    set_waiting(part, true);
+    if (move_data(part) < 0 || ubt_ranks_barrier(part->tester->ranks, part->error) < 0)
+        return -1;
+    set_waiting(part, false);
     return 0;
 }
 
@@ -292,6 +312,8 @@ static int test_size(struct part *part, uint64_t size, struct pair_result *resul
 {
     part->test = pair_test_of_size(part->tester, size);
     int status = set_up(part);
+    if (status == 0 && part->tester->settings->pattern != PATTERN_PAIRS)
+        status = warm_up_together(part);
     if (status == 0)
         status = measure(part);
     for (struct end *end = part->ends; end < part->ends + part->end_count; end++) {

@@ -161,6 +161,9 @@ static void advance(struct side *side, int64_t real_ns)
     if (side->stopping || real_ns >= side->phase_end_ns)
         allow(side, false, 0);
     while (side->phase != FINISHED && is_drained(side, side->phase == UNLOADING)) {
+        side->is_waiting = side->phase == WARMING && side->waits_when_warm;
+        if (side->is_waiting)
+            return;
         side->meter.measuring = ++side->phase == MEASURING;
         if (side->phase == WARMING) {
             allow(side, true, INT64_MAX);

@@ -16,8 +16,9 @@ struct side {
     struct ubt_queue_descriptor descriptors[MOST_STREAMS];
     enum phase phase;
     bool stopping;
-    int64_t phase_end_ns;        /* by the real clock */
-    int64_t start_ns, polled_ns; /* by the device's */
+    bool waits_when_warm, is_waiting; /* between warm-up and measurement, for other sides */
+    int64_t phase_end_ns;             /* by the real clock */
+    int64_t start_ns, polled_ns;      /* by the device's */
     struct meter meter;
     struct ubt_slices slices;   /* of the measurement */
     struct workers workers;     /* for the streams that have another device than the side's */

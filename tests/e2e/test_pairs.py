@@ -150,6 +150,13 @@ class Launched(ProgramTest):
         self.assertEqual([row[:2] for row in rows], [["h2", "h1"], ["h3", "h1"]])
         self.assertAlmostEqual(sum(float(row[5].rstrip("%")) for row in rows), 100, delta=0.2)
 
+    def test_an_incasts_total_is_no_more_than_its_link_carries(self) -> None:
+        cluster = Cluster(self, 3)
+        cluster.limit("h1", "200mbit")
+        report = cluster.json(*PERF, "incast", "-t", 0.1, status=None)
+        # The bucket's burst, and ranks that leave the barrier apart, may add a little.
+        self.assertLess(report["total_bits_per_second"], 230e6)
+
     def test_a_ring_of_two_answers_sends_both_ways(self) -> None:
         cluster = Cluster(self, 2)
         report = cluster.json(*PERF, "ring", "-n", 20, "--latency", "--op", "send", status=None)
