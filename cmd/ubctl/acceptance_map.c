@@ -109,7 +109,7 @@ static void fill_boxes(struct map *map)
         if (!box) {
             box = box_of_group[group] = &map->boxes[map->count++];
             box->nodes = g_ptr_array_new();
- box->faults = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+            box->faults = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
             box->lines = g_ptr_array_new_with_free_func(g_free);
         }
         g_ptr_array_add(box->nodes, node);
@@ -132,7 +132,8 @@ static void name_fault(struct map_box *box, const char *name, const struct ubt_f
                                 : ubt_name_of(ubt_acceptance_result_names(), result),
                     NULL);
     /* A port that leads to the wrong place has two links: as planned, and as it is. */
-    if (g_hash_table_add(box->faults, g_strdup(line)) && g_hash_table_size(box->faults) <= FAULTS_NAMED)
+    if (g_hash_table_add(box->faults, g_strdup(line)) &&
+        g_hash_table_size(box->faults) <= FAULTS_NAMED)
         add_line(box, line);
 }
 
@@ -157,7 +158,7 @@ static void mark_link(struct map *map, const struct ubt_accepted_link *link)
         if (mark < DOUBTED)
             continue;
         ends[i]->mark = MAX(ends[i]->mark, mark);
-            name_fault(ends[i], PORT_NAME(link->ends[i]), link->finding, link->result);
+        name_fault(ends[i], PORT_NAME(link->ends[i]), link->finding, link->result);
     }
 }
 
@@ -340,6 +341,6 @@ void write_acceptance_map(FILE *file, const struct ubt_acceptance *acceptance)
     for (unsigned i = 0; i < map->count; i++) {
         g_ptr_array_unref(map->boxes[i].nodes);
         g_ptr_array_unref(map->boxes[i].lines);
- g_hash_table_unref(map->boxes[i].faults);
+        g_hash_table_unref(map->boxes[i].faults);
     }
 }

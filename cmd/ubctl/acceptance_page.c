@@ -121,10 +121,12 @@ static void write_markup(struct output *out, const char *markup)
 }
 
 /* A browser takes seconds to make a pod's rows, so the script makes those that are in view. */
-static void begin_list(struct output *out, const char *id, const char *title, size_t rows, const struct column *columns)
+static void begin_list(struct output *out, const char *id, const char *title, size_t rows,
+                       const struct column *columns)
 {
     write_markup(out, "");
-    fprintf(out->file, "<div class=list id=%s><h2>%s</h2>%s", id, title, rows > LONG_LIST ? "<noscript>" : "");
+    fprintf(out->file, "<div class=list id=%s><h2>%s</h2>%s", id, title,
+            rows > LONG_LIST ? "<noscript>" : "");
     output_table(out, id, NULL, columns);
 }
 
@@ -237,7 +239,8 @@ static void write_links(struct output *out, const struct ubt_acceptance *accepta
         output_item(out, item);
     }
     end_list(out);
-    write_markup(out, "<p class=note>Error rates are those of the worse direction, and light is what "
+    write_markup(out,
+                 "<p class=note>Error rates are those of the worse direction, and light is what "
                  "an end's weakest lane receives. The rate after FEC is proved with 95% "
                  "confidence. A dash is unknown, or not stated by the plan.</p>\n");
 }

@@ -204,10 +204,12 @@ static void weigh_nodes(struct accepting *accepting)
     const struct ubt_acceptance *acceptance = accepting->acceptance;
     struct name_list unseen = {0};
     for (size_t i = 0; i < acceptance->node_count; i++)
-        if (acceptance->nodes[i].result == UBT_RESULT_NOT_JUDGED && !ubt_is_switch(acceptance->nodes[i].node))
+        if (acceptance->nodes[i].result == UBT_RESULT_NOT_JUDGED &&
+            !ubt_is_switch(acceptance->nodes[i].node))
             list_name(&unseen, acceptance->nodes[i].node->name);
     if (unseen.count && !acceptance->health->why_unknown)
-        reserve(accepting, unknown, "Bring them up, or judge a folder with a snapshot of every host.",
+        reserve(accepting, unknown,
+                "Bring them up, or judge a folder with a snapshot of every host.",
                 "Endpoints were not seen: %s.", listed_names(&unseen));
 }
 

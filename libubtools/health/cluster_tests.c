@@ -173,7 +173,7 @@ static int check_kind(const struct reader *reader, const char *path, struct ubt_
 }
 
 static struct ubt_cluster_test *parse_cluster_test(const char *path, const char *text, size_t size,
-                                            struct ubt_error *error)
+                                                   struct ubt_error *error)
 {
     NEED_ERROR(error);
     struct reader reader = {.stream = json_stream_begin(path, text, size, error),

@@ -93,7 +93,9 @@ class Verdicts(AcceptanceTest):
     def test_links_are_held_to_the_vendors_limit(self) -> None:
         snapshot = self.recording()
         for name, rate in (("host1", 4.9e-6), ("host2", 5.1e-6)):
-            node_of(snapshot, name)["readings"][1]["fec_corrected_bits"][0] += int(rate * 425e9 * 40)
+            node_of(snapshot, name)["readings"][1]["fec_corrected_bits"][0] += int(
+                rate * 425e9 * 40
+            )
         document = self.accept(self.save(snapshot), status=1)
         worst = document["link_results"][0]
         self.assertEqual((worst["cable"], worst["check"]), ("C-2", "ber-pre-fec"))
@@ -235,7 +237,9 @@ class Page(AcceptanceTest):
     def column(self, heading: str) -> list[str]:
         headings = self.browser.value("[...links.querySelectorAll('th')].map(th => th.textContent)")
         cell = f"row.cells[{headings.index(heading)}].textContent"
-        return list(self.browser.value(f"[...links.querySelector('tbody').rows].map(row => {cell})"))
+        return list(
+            self.browser.value(f"[...links.querySelector('tbody').rows].map(row => {cell})")
+        )
 
     def click(self, heading: str) -> None:
         finder = f"[...links.querySelectorAll('th')].find(th => th.textContent == '{heading}')"
