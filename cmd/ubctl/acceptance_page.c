@@ -39,7 +39,8 @@ static void write_facts(struct output *out, const struct acceptance_run *run)
                                           {"version", "ubtools"},
                                           {0}};
     static const struct column counts[] = {{"nodes_seen", "Nodes seen"},
-                                           {"links_judged", "Links judged"},
+                                           {"links_planned", "Links planned"},
+                                           {"links_judged", "Listed links judged"},
                                            {"links.passed", "Links that passed"},
                                            {"links.failed", "Failed"},
                                            {"links.suspect", "Suspect", IF_ANY},
@@ -58,6 +59,7 @@ static void write_facts(struct output *out, const struct acceptance_run *run)
     put_int_if(item, "window_ns", health->window_ns, health->window_ns);
     put_text(item, "version", UBT_VERSION_TEXT);
     put_share(item, "nodes_seen", health->coverage.nodes_seen, health->coverage.nodes_expected);
+    put_count(item, "links_planned", health->coverage.links_expected);
     put_share(item, "links_judged",
               links - json_object_get_uint64(value_at(item, "links.not-judged")), links);
     output_record(out, NULL, "Scope and coverage", json_object_get(item), scope);

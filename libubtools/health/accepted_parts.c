@@ -186,7 +186,7 @@ static void judge_measurements(const struct listing *listing, struct ubt_accepte
         set_result(link, UBT_RESULT_NOT_JUDGED,
                    "It had errors after FEC, too few to tell the rate.");
     else
-        set_result(link, UBT_RESULT_UNPROVEN, "Too few bits were seen.");
+        set_result(link, UBT_RESULT_UNPROVEN, "Too few bits seen.");
 }
 
 /* Returns whether a cluster test blames this end. */
