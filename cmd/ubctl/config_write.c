@@ -68,7 +68,8 @@ static bool agrees_to_dangers(const struct context *context, const struct ubt_ch
 {
     for (size_t i = 0; i < changes->count && !safeguard->force; i++) {
         const char *danger = ubt_change_danger(&changes->items[i]);
-        if (danger && !has_consent(&safeguard->consent, "on %s, this %s", context->operands.values[0], danger))
+        if (danger && !has_consent(&safeguard->consent, "on %s, this %s",
+                                   context->operands.values[0], danger))
             return false;
     }
     return true;
@@ -112,7 +113,7 @@ int run_config_set(void *data, int argc, char **argv)
             "Registers are named as for 'config get'. Only the bits of MASK change.\n"
             "The value Clear clears an error flag, or a whole register of them. Reserved codes,\n"
             "settings that the device lacks and forbidden combinations are refused.\n"
-"A write that takes links down is judged as 'port disable' is.\n\n"
+            "A write that takes links down is judged as 'port disable' is.\n\n"
             "Examples:\n  ubctl config set npu0 mtu_cfg=8192\n  ubctl config set npu0:3 "
             "target_tx_width=x2 retrain_link=1 --dry-run\n"
             "  ubctl config set npu0:3 uncorrectable_status=Clear\n"
@@ -143,8 +144,8 @@ int run_config_set(void *data, int argc, char **argv)
     if (ports->len)
         write_forecast(&out, &forecast);
     int status = EXIT_TROUBLE;
-    if (consent->dry_run ||
-        (passes_safeguard(&safeguard, &forecast) && agrees_to_dangers(context, &changes, &safeguard))) {
+    if (consent->dry_run || (passes_safeguard(&safeguard, &forecast) &&
+                             agrees_to_dangers(context, &changes, &safeguard))) {
         status = consent->dry_run ? EXIT_FINE : make_changes(context, node, &changes);
         begin_changes(&out, false);
         write_changes(&out, node, &changes, consent->dry_run);

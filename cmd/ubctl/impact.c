@@ -37,7 +37,8 @@ static int read_speeds(struct context *context, const struct ubt_removal *remova
     GHashTableIter each;
     void *node;
     for (g_hash_table_iter_init(&each, ends); g_hash_table_iter_next(&each, &node, NULL);)
-        if (ubt_survey(context->source, context->fabric, node, UBT_PORT_DETAILS, &context->error) < 0)
+        if (ubt_survey(context->source, context->fabric, node, UBT_PORT_DETAILS, &context->error) <
+            0)
             return -1;
     return 0;
 }
@@ -211,7 +212,8 @@ bool passes_safeguard(const struct safeguard *safeguard, const struct forecast *
     if (*cut_off)
         complain("this would cut off %s", cut_off);
     if (*unmanaged)
-        complain("this would cut our own way to %s, so it could not be undone from here", unmanaged);
+        complain("this would cut our own way to %s, so it could not be undone from here",
+                 unmanaged);
     if (!*cut_off && !*unmanaged)
         complain("it is unknown whom this would cut off; a plan given with --expect may tell");
     complain("nothing was changed; give --force to go ahead");

@@ -22,7 +22,8 @@ typedef struct forecast {
     struct ubt_fabric *plan; /* or NULL */
 } Forecast;
 
-/* For taking out these ports and nodes of the context's fabric; `nodes` may be NULL. It complains. */
+/* For taking out these ports and nodes of the context's fabric; `nodes` may be NULL. It complains.
+ */
 bool make_forecast(struct context *context, const struct safeguard *safeguard,
                    const GPtrArray *ports, const GPtrArray *nodes, struct forecast *forecast);
 void clear_forecast(struct forecast *forecast);

@@ -30,6 +30,8 @@ const struct command commands[] = {
     {"port retrain", "PORT...", "Train links again.", 1, CLI_ANY_NUMBER, run_port},
     {"port reset", "PORT...", "Return ports to their power-on settings.", 1, CLI_ANY_NUMBER,
      run_port},
+    {"ack", "[PORT|NODE...]", "Acknowledge what is wrong, so that it leaves the status for a time.",
+     0, CLI_ANY_NUMBER, run_ack},
     {"metrics", NULL, "Write every port and finding as Prometheus text.", 0, 0, run_metrics},
     {"snapshot", NULL, "Record all that the source knows, as JSON.", 0, 0, run_snapshot},
     {"diff", "OLD [NEW]", "Show what changed between two snapshots, or since one.", 1, 2, run_diff},

@@ -154,8 +154,8 @@ static bool has_ways_round(struct search *search, unsigned choice)
 }
 
 /*
- * Afterwards, a node stands higher the more endpoints it reaches, and then if it reaches the manager.
- * What a partial fabric does not show is taken for its greater part.
+ * Afterwards, a node stands higher the more endpoints it reaches, and then if it reaches the
+ * manager. What a partial fabric does not show is taken for its greater part.
  */
 static void find_standing(struct search *search)
 {

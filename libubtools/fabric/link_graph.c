@@ -77,7 +77,8 @@ static void add_seen_links(struct builder *builder)
 }
 
 /* The fabric's port for one of the plan's, or NULL. */
-static const struct ubt_port *our_port(const struct builder *builder, const struct ubt_port *planned)
+static const struct ubt_port *our_port(const struct builder *builder,
+                                       const struct ubt_port *planned)
 {
     uint32_t index = builder->of_planned[planned->node->index];
     if (index >= builder->fabric->node_count)
@@ -165,7 +166,7 @@ bool build_link_graph(struct link_graph *graph, const struct ubt_fabric *fabric,
     size_t most_links = fabric->port_count + (plan ? plan->port_count : 0) + most_nodes;
     *graph = (struct link_graph){.nodes = calloc(most_nodes, sizeof *graph->nodes),
                                  .links = calloc(most_links, sizeof *graph->links),
-.is_partial = fabric->partial};
+                                 .is_partial = fabric->partial};
     struct builder builder = {.graph = graph,
                               .fabric = fabric,
                               .plan = plan,

@@ -101,7 +101,7 @@ static void excuse_absences(struct judge *judge)
 void honour_acknowledgements(struct judge *judge, const json_object *faults)
 {
     struct ubt_health *health = judge->health;
-    if (!judge->input->acknowledgements->count)
+    if (!judge->input->acknowledgements || !judge->input->acknowledgements->count)
         return;
     for (size_t i = 0; i < health->finding_count; i++)
         if (json_object_array_get_idx(faults, i))

@@ -1,5 +1,6 @@
 /* Whether a fault is still what it was, is worse, or has ended. */
 #include "health/faults.h"
+#include "health/memory.h"
 
 /* Rates vary from window to window, but not by this factor. */
 enum { MUCH_HIGHER = 5 };
@@ -38,6 +39,8 @@ static size_t count_common(const json_object *set, const json_object *other)
 static bool share_a_place(const json_object *then, const json_object *now)
 {
     const json_object *ports = member_of(now, "ports"), *nodes = member_of(now, "nodes");
+    if (get_text(then, "away"))
+        return is_fault_at(now, get_text(then, "away"));
     if (count_names(nodes) && count_names(member_of(then, "nodes")))
         return count_common(nodes, member_of(then, "nodes"));
     return count_common(ports, member_of(then, "nearby")) ||
@@ -123,103 +126,47 @@ const char *how_worse(const json_object *then, const json_object *now)
     return how_symptoms_are_worse(then, now);
 }
 
-/* Whether the look has the port in a state in which the check would show, and it is not dark. */
-static bool is_port_judged(const struct ubt_health *health, const char *name, enum ubt_check check)
+/* The names stay the set's. False if memory ran out. */
+static bool list_names(const json_object *set, struct ubt_texts *texts)
 {
-    struct ubt_port *port = NULL;
-    ubt_find_target(health->fabric, name, &port, NULL);
-    if (!port || port->state != UBT_PORT_UP || port->node->presence != UBT_OBSERVED)
-        return false;
-    const struct ubt_finding *other = health->of_port[ubt_port_index(port)];
-    switch (check) {
-    case UBT_CHECK_LINK_DOWN:
-    case UBT_CHECK_NODE_MISSING:
-        return true;
-    case UBT_CHECK_BER_POST_FEC:
-    case UBT_CHECK_BER_PRE_FEC:
-    case UBT_CHECK_BER_OUTLIER:
-    case UBT_CHECK_LINK_WORSENING:
-    case UBT_CHECK_LINK_RETRY:
-    case UBT_CHECK_LINK_RETRAIN:
-    case UBT_CHECK_DROPS:
-    case UBT_CHECK_CONGESTION:
-        return has_error_rates(health, port) && !(other && other->symptoms >> check & 1);
-    default:
-        return !(other && other->symptoms >> check & 1);
-    }
+    texts->items = calloc(count_names(set) + 1, sizeof *texts->items);
+    EACH_NAME(entry, set)
+    if (texts->items)
+        texts->items[texts->count++] = lh_entry_k(entry);
+    return texts->items;
 }
 
-static bool is_place_judged(const json_object *fault, const struct ubt_health *health)
+/* By the rules that end an event. */
+static bool could_find(const json_object *fault, const struct ubt_health *health)
 {
-    EACH_NAME(entry, member_of(fault, "ports"))
-    if (is_port_judged(health, lh_entry_k(entry), check_of(fault)))
-        return true;
-    EACH_NAME(entry, member_of(fault, "nodes"))
-    {
-        const struct ubt_node *node = ubt_node_by_name(health->fabric, lh_entry_k(entry));
-        if (node && node->presence == UBT_OBSERVED)
-            return true;
-    }
-    return false;
+    const struct faults *look = faults_of(health);
+    struct judge_input input = {.limits = {.skipped = look->skipped}};
+    struct sighting sighting = {.input = &input, .health = health, .sight = look->sight};
+    struct ubt_event event = {.check = check_of(fault)};
+    unsigned sight = (unsigned)json_object_get_int(member_of(fault, "sight"));
+    bool could = event.check != UBT_CHECK_COUNT &&
+                 list_names(member_of(fault, "ports"), &event.ports) &&
+                 list_names(member_of(fault, "nodes"), &event.nodes) &&
+                 would_have_seen(&event, sight, &sighting);
+    free(event.ports.items);
+    free(event.nodes.items);
+    return could;
 }
 
-static bool is_node_back(const char *name, const struct ubt_health *health)
+/* A look for a job passes over other hosts, and one that expects nothing misses none. */
+static bool could_miss(const json_object *fault, const struct ubt_health *health)
 {
-    const struct ubt_node *node = ubt_node_by_name(health->fabric, name);
-    return node && node->presence == UBT_OBSERVED;
+    const struct faults *look = faults_of(health);
+    const struct ubt_node *node = ubt_node_by_name(health->fabric, get_text(fault, "away"));
+    if (look->is_for_job)
+        return false;
+    return look->has_expected || !is_set(fault, "expected") ||
+           (node && node->presence == UBT_OBSERVED);
 }
 
-/* Such a finding needs something to compare with. */
-static bool may_rest_on_expected(enum ubt_check check)
+bool has_fault_ended(const json_object *fault, const struct ubt_health *health)
 {
-    switch (check) {
-    case UBT_CHECK_MISCABLED:
-    case UBT_CHECK_NODE_EXTRA:
-    case UBT_CHECK_LINK_EXTRA:
-    case UBT_CHECK_PAST_ERRORS:
-    case UBT_CHECK_FEWER_PATHS:
-        return true;
-    default:
-        return false;
-    }
-}
-
-/* A link that was too narrow or slow only for a plan has no finding without that. */
-static bool has_same_speed(const json_object *fault, const struct ubt_health *health)
-{
-    EACH_NAME(entry, member_of(fault, "ports"))
-    {
-        struct ubt_port *port = NULL;
-        ubt_find_target(health->fabric, lh_entry_k(entry), &port, NULL);
-        if (port && (ubt_link_width(port) > number_of(fault, "width") ||
-                     ubt_number(&port->values, UBT_LANE_KBPS) > number_of(fault, "lane_kbps")))
-            return false;
-    }
-    return true;
-}
-
-static bool could_find(const json_object *fault, const struct judge_input *look,
-                       const struct ubt_health *health)
-{
-    enum ubt_check check = check_of(fault);
-    bool lacks_expected = is_set(fault, "expected") && !look->expected && !look->plan_of_boards;
-    if (get_text(fault, "away"))
-        return is_node_back(get_text(fault, "away"), health) || (!lacks_expected && !look->job);
-    if (check == UBT_CHECK_COUNT || look->limits.skipped >> check & 1)
-        return false;
-    if (lacks_expected && may_rest_on_expected(check))
-        return false;
-    if (lacks_expected && (check == UBT_CHECK_LINK_WIDTH || check == UBT_CHECK_LINK_RATE) &&
-        has_same_speed(fault, health))
-        return false;
-    if (check == UBT_CHECK_LINK_DELAY && !look->has_probed)
-        return false;
-    return is_place_judged(fault, health);
-}
-
-bool has_fault_ended(const json_object *fault, const struct judge_input *look,
-                     const struct ubt_health *health, const json_object *faults)
-{
+    const json_object *faults = faults_of(health)->list;
     const char *away = get_text(fault, "away");
     /* An older recording says nothing of what came after it. */
     if (health->fabric->time_ns < json_object_get_int64(member_of(fault, "time_ns")))
@@ -231,5 +178,5 @@ bool has_fault_ended(const json_object *fault, const struct judge_input *look,
         if (!away && has_same_check(fault, now) && share_a_place(fault, now))
             return is_new_outage(fault, now);
     }
-    return could_find(fault, look, health);
+    return away ? could_miss(fault, health) : could_find(fault, health);
 }

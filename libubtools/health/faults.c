@@ -79,12 +79,13 @@ static void measure_port(json_object *fault, const struct ubt_finding *finding,
     keep_worst(fault, "drops", rates->drops_per_second, fmax);
 }
 
-static json_object *new_fault(const struct ubt_health *health, bool has_expected)
+static json_object *new_fault(const struct judge *judge)
 {
     json_object *fault = json_object_new_object();
     if (fault) {
-        put_int_if(fault, "time_ns", true, health->fabric->time_ns);
-        put_bool(fault, "expected", has_expected);
+        put_int_if(fault, "time_ns", true, judge->fabric->time_ns);
+        put_count(fault, "sight", judge->input->sight);
+        put_bool(fault, "expected", judge->input->expected || judge->input->plan_of_boards);
     }
     return fault;
 }
@@ -146,10 +147,9 @@ static bool add_explained_ports(const struct ubt_health *health, json_object *fa
     return true;
 }
 
-static bool add_gap(json_object *faults, const struct ubt_health *health, bool has_expected,
-                    const char *text)
+static bool add_gap(json_object *faults, const struct judge *judge, const char *text)
 {
-    json_object *fault = append(faults, new_fault(health, has_expected));
+    json_object *fault = append(faults, new_fault(judge));
     if (fault)
         put_text(fault, "gap", text);
     return fault;
@@ -158,12 +158,11 @@ static bool add_gap(json_object *faults, const struct ubt_health *health, bool h
 static bool add_faults(json_object *faults, const struct judge *judge)
 {
     const struct ubt_health *health = judge->health;
-    bool has_expected = judge->input->expected || judge->input->plan_of_boards;
     for (size_t i = 0; i < health->finding_count; i++) {
         const struct ubt_finding *finding = health->findings[i];
         json_object *fault = NULL;
         if (finding->severity > UBT_INFO) {
-            fault = new_fault(health, has_expected);
+            fault = new_fault(judge);
             if (!fault)
                 return false;
             describe_finding(fault, health, finding);
@@ -173,11 +172,11 @@ static bool add_faults(json_object *faults, const struct judge *judge)
     if (health->finding_count && !add_explained_ports(health, faults))
         return false;
     for (size_t i = 0; i < judge->unobserved.count; i++)
-        if (!add_gap(faults, health, has_expected, judge->unobserved.items[i]))
+        if (!add_gap(faults, judge, judge->unobserved.items[i]))
             return false;
     for (size_t i = 0; i < health->unchecked_count; i++)
         if (may_be_absence(&health->unchecked[i]) &&
-            !add_gap(faults, health, has_expected, health->unchecked[i].text))
+            !add_gap(faults, judge, health->unchecked[i].text))
             return false;
     return true;
 }

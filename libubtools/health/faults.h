@@ -10,8 +10,8 @@
 
 struct acknowledgement {
     int64_t id; /* in the state */
-    char *why;
-    int64_t until_ns;
+    char *place, *why, *who;
+    int64_t made_ns, until_ns;
     json_object *fault;
 };
 
@@ -21,8 +21,25 @@ struct acknowledgements {
     size_t count;
 };
 
-/* health.c: what describe_faults() gave, if there were acknowledgements to look for; or NULL. */
-json_object *faults_of(const struct ubt_health *health);
+/* The faults of a look, and what it could see. */
+struct faults {
+    json_object *list; /* from describe_faults() */
+    bool has_expected, is_for_job;
+    unsigned sight; /* from sight_of() */
+    uint64_t skipped;
+};
+
+/* health.c */
+const struct faults *faults_of(const struct ubt_health *health);
+
+/* acknowledgements.c: the first two are for use within a transaction. */
+struct database;
+/* Replaces what `all` had. */
+void read_acknowledgements(struct database *database, struct acknowledgements *all);
+/* Removes those that have expired or whose faults have ended, and keeps the look's faults. */
+void settle_acknowledgements(struct database *database, const struct acknowledgements *all,
+                             const struct ubt_health *health);
+void clear_acknowledgements(struct acknowledgements *all);
 
 /* acknowledged.c */
 void honour_acknowledgements(struct judge *judge, const json_object *faults);
@@ -51,9 +68,8 @@ static inline bool may_be_absence(const struct ubt_gap *gap)
 bool is_same_fault(const json_object *then, const json_object *now);
 /* For the same fault: how it is worse, or NULL. */
 const char *how_worse(const json_object *then, const json_object *now);
-/* Whether a look, whose faults are given, could have found the fault and did not. */
-bool has_fault_ended(const json_object *fault, const struct judge_input *look,
-                     const struct ubt_health *health, const json_object *faults);
+/* Whether the look could have found the fault, and did not. */
+bool has_fault_ended(const json_object *fault, const struct ubt_health *health);
 
 static inline json_object *member_of(const json_object *object, const char *key)
 {

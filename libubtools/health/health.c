@@ -10,7 +10,7 @@ enum { CAPTURE_FINDINGS = 1000 };
 struct verdict {
     struct ubt_health health;
     struct ubt_fabric *fabric, *reference, *absent;
-    json_object *faults;
+    struct faults faults;
     struct judge matching;
 };
 
@@ -195,16 +195,21 @@ static enum ubt_status status_of(const struct ubt_health *health)
 static void compare_with_acknowledged(struct judge *judge)
 {
     struct verdict *verdict = (struct verdict *)judge->health;
-    verdict->faults = describe_faults(judge);
-    if (verdict->faults)
-        honour_acknowledgements(judge, verdict->faults);
+    const struct judge_input *input = judge->input;
+    verdict->faults = (struct faults){.list = describe_faults(judge),
+                                      .has_expected = input->expected || input->plan_of_boards,
+                                      .sight = input->sight,
+                                      .is_for_job = input->job,
+                                      .skipped = input->limits.skipped};
+    if (verdict->faults.list)
+        honour_acknowledgements(judge, verdict->faults.list);
     else
         judge->failed = ubt_fail_memory(judge->error);
 }
 
-json_object *faults_of(const struct ubt_health *health)
+const struct faults *faults_of(const struct ubt_health *health)
 {
-    return ((const struct verdict *)health)->faults;
+    return &((const struct verdict *)health)->faults;
 }
 
 static void conclude(struct judge *judge, bool saw_traffic)
@@ -221,7 +226,7 @@ static void conclude(struct judge *judge, bool saw_traffic)
     drop_skipped(judge);
     for (size_t i = 0; i < health->finding_count; i++)
         sort_places(health->findings[i]);
-    if (!judge->failed && judge->input->acknowledgements)
+    if (!judge->failed)
         compare_with_acknowledged(judge);
     if (judge->failed)
         return;
@@ -329,6 +334,6 @@ void ubt_health_free(struct ubt_health *health)
     ubt_fabric_free(verdict->fabric);
     ubt_fabric_free(verdict->reference);
     ubt_fabric_free(verdict->absent);
-    json_object_put(verdict->faults);
+    json_object_put(verdict->faults.list);
     free(verdict);
 }

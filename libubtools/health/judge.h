@@ -24,9 +24,9 @@ struct judge_input {
     struct ubt_source *baseline;        /* of an expected snapshot, for its route tables */
     const struct job *job;              /* to which the verdict is limited */
     const struct fabric_trends *trends; /* with this look's samples; may be NULL */
-    const struct acknowledgements *acknowledgements; /* NULL without a state */
+    const struct acknowledgements *acknowledgements; /* may be NULL */
     struct ubt_limits limits;
-    bool has_probed;
+    unsigned sight; /* from sight_of() */
     const struct ubt_probed_link *suspects;
     size_t suspect_count;
 };

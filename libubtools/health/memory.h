@@ -2,7 +2,7 @@
 #ifndef UBTOOLS_HEALTH_MEMORY_H
 #define UBTOOLS_HEALTH_MEMORY_H
 
-#include "health/judge.h"
+#include "health/faults.h"
 #include "health/port_trends.h"
 #include "history/store.h"
 
@@ -18,6 +18,7 @@ struct state {
     struct recollection recalled;
     struct fabric_trends trends;
     struct table open_findings;
+    struct acknowledgements acknowledgements; /* as they were before the latest look */
     struct ubt_error unread; /* why what the state holds is not known; else its code is UBT_OK */
 };
 

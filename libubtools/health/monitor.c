@@ -267,7 +267,9 @@ static struct ubt_health *judge_latest(struct ubt_monitor *monitor, struct ubt_e
         .trends = &monitor->state.trends,
         .suspects = sweep.suspects,
         .suspect_count = sweep.suspect_count,
+        .acknowledgements = &monitor->state.acknowledgements,
     };
+    input.sight = sight_of(&input, &monitor->options);
     struct ubt_health *health = judge_fabric(&input, error);
     free(sweep.suspects);
     monitor->has_judged = true;

@@ -43,6 +43,7 @@ void close_state(struct state *state)
 {
     forget_recalled(state);
     table_clear(&state->open_findings, free);
+    clear_acknowledgements(&state->acknowledgements);
     ubt_history_close(state->history);
 }
 
@@ -60,6 +61,7 @@ void consult_state(struct state *state, struct ubt_fabric *fabric, bool expects_
     begin_reading(database);
     if (expects_former_hosts)
         note_vanished(database, fabric);
+    read_acknowledgements(database, &state->acknowledgements);
     if (end_transaction(database, &failure) < 0 && !replace_if_damaged(state->history))
         ubt_add_gap(fabric, UBT_GAP_NO_ANSWER, "what the state holds: %s", failure.message);
 }
@@ -113,6 +115,7 @@ static int store_verdict(struct state *state, const struct judge_input *input,
     }
     if (is_stored) {
         end_events(database, time_ns, would_have_seen, &sighting);
+        settle_acknowledgements(database, &state->acknowledgements, health);
         if (store_look(database, &look))
             store_trends(database, &state->trends);
     }

@@ -12,7 +12,8 @@ struct ubt_removal {
     size_t port_count;
     const struct ubt_node *const *nodes; /* with all their links */
     size_t node_count;
-    /* Where we are attached. Of two equal halves, that without it (or the first node) is cut off. */
+    /* Where we are attached. Of two equal halves, that without it (or the first node) is cut off.
+     */
     const struct ubt_node *manager;
     /* A plan or a baseline, for the links that a partial fabric does not show. */
     const struct ubt_fabric *plan;
@@ -47,7 +48,8 @@ struct ubt_impact {
     size_t links_lost; /* that are up now */
     /*
      * Of two endpoints that would lose their last path, the one that then reaches fewer; both if
-     * they are alike. Also each switch that is left with no other endpoints, unless it is taken out.
+     * they are alike. Also each switch that is left with no other endpoints, unless it is taken
+     * out.
      */
     struct ubt_node_list cut_off;
     /* The nodes of the given ports that the manager reaches now, and would not afterwards. */
