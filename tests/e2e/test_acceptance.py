@@ -149,6 +149,15 @@ class Verdicts(AcceptanceTest):
         )
         self.assertEqual(results_of(document), {"failed": 6})
 
+    def test_an_acknowledged_fault_is_no_pass(self) -> None:
+        self.fabric("plan.csv")
+        self.fault("host3:0", "width=2")
+        self.call("ubctl", "health", "-w", "10ms", "--state", "state", status=1)
+        self.call("ubctl", "ack", "--state", "state", "host3:0", "--for", "1h", "--why", "ordered")
+        document = self.accept("soft", "-w", "10ms", "--state", "state", status=1)
+        self.assertEqual(verdict_of(document), "provisional")
+        self.assertEqual(document["link_results"][0]["result"], "acknowledged")
+
     def test_an_interrupted_watch_is_incomplete_and_still_reported(self) -> None:
         options = ["--acceptance", "--expect", "plan.csv", "-w", "100", "-o", "report.html"]
         process = self.start("ubctl", "-S", "soft:plan.csv", "health", *options)
