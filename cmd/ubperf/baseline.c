@@ -310,8 +310,8 @@ static void describe_regression(const struct settings *settings, const char *nam
              number_at(item, key) > 0 ? now : "nothing");
 }
 
-struct comparison compare_with_baseline(const struct baseline *baseline, bool simulated,
-                                        json_object *head, json_object *items)
+struct comparison hold_to_baseline(const struct baseline *baseline, bool simulated,
+                                   json_object *head, json_object *items)
 {
     struct comparison comparison = {.is_wanted = baseline != NULL};
     if (!baseline)

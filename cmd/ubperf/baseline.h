@@ -4,7 +4,7 @@
 
 #include "ubperf/ubperf.h"
 
-/* For a table whose items compare_with_baseline() has seen. */
+/* For a table whose items hold_to_baseline() has seen. */
 #define BASELINE_COLUMNS                                                                           \
     {"baseline.change_percent", "CHANGE", IF_KNOWN},                                               \
         {"baseline.allowed_percent", "ALLOWED", IF_KNOWN},                                         \
@@ -34,8 +34,8 @@ struct comparison {
  * Adds "baseline" to each of the results or pairs that the baseline has too, and to the document's
  * `head`, which says what test it is. With a NULL baseline it does nothing.
  */
-struct comparison compare_with_baseline(const struct baseline *baseline, bool simulated,
-                                        json_object *head, json_object *items);
+struct comparison hold_to_baseline(const struct baseline *baseline, bool simulated,
+                                   json_object *head, json_object *items);
 /* Says how it came out, and returns the exit status. A run that is not complete cannot pass. */
 int judge_comparison(struct output *out, const struct comparison *comparison, bool is_complete);
 

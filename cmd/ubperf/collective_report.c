@@ -243,7 +243,7 @@ int report_collective(const struct collective_report *report, json_object *head)
     put_text(head, "transport", transport);
     put_foreign_text(head, "failure", report->failure);
     struct comparison comparison =
-        compare_with_baseline(settings->baseline, report->simulated, head, results);
+        hold_to_baseline(settings->baseline, report->simulated, head, results);
 
     struct output out;
     g_autofree char *title =

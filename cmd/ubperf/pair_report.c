@@ -322,7 +322,7 @@ static int print_report(struct pair_report *report, const struct ubt_device_fact
     json_object *items = describe_rows(report);
     describe_run(head, report, facts->name);
     struct comparison comparison =
-        compare_with_baseline(report->settings->baseline, facts->simulated, head, items);
+        hold_to_baseline(report->settings->baseline, facts->simulated, head, items);
     begin_document(out, format_of(report->settings), facts->simulated);
     if (out->format == OUTPUT_TEXT)
         output_for_people(report, items);

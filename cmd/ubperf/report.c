@@ -271,8 +271,8 @@ int end_results(struct report *report)
 int finish_report(struct report *report, json_object *head, const char *title, const char *failure)
 {
     bool has_intervals = report->begun;
-    report->comparison = compare_with_baseline(report->settings->baseline,
-                                               is_simulated(report->ends), head, report->results);
+    report->comparison = hold_to_baseline(report->settings->baseline, is_simulated(report->ends),
+                                          head, report->results);
     print_head(report, head, failure);
     if (report->out.format != OUTPUT_CSV || !has_intervals) {
         output_table(&report->out, "results", title, result_columns);

@@ -17,7 +17,7 @@ static void compare(const char *path, const char *text, unsigned pattern, bool l
     json_object *items = value_at(head, value_at(head, "pairs") ? "pairs" : "results");
     if (items) {
         json_object_get(items);
-        struct comparison comparison = compare_with_baseline(settings.baseline, false, head, items);
+        struct comparison comparison = hold_to_baseline(settings.baseline, false, head, items);
         if (comparison.regressed > comparison.compared)
             abort();
         json_object_put(items);
