@@ -190,18 +190,35 @@ json_object *describe_faults(const struct judge *judge)
     return NULL;
 }
 
-/* A sentence may begin with a port, or with the path of a host's snapshot. */
+static bool begins_with(const char *text, const char *start)
+{
+    return strncasecmp(text, start, strlen(start)) == 0;
+}
+
+static bool begins_with_name(const char *text, const char *name)
+{
+    static const char *const sequels[] = {".",    ":",         "-npu",     ", which ",
+                                          " of ", " is stale", " is from", " holds no"};
+    if (!begins_with(text, name))
+        return false;
+    const char *rest = text + strlen(name);
+    for (size_t i = 0; i < COUNT_OF(sequels); i++)
+        if (begins_with(rest, sequels[i]))
+            return true;
+    return !*rest;
+}
+
+/* A sentence may begin with a port, with "NODE of HOST", or with the path of a host's snapshot. */
 bool is_about(const char *text, const char *name)
 {
-    const char *slash = memrchr(text, '/', strcspn(text, " ,:"));
-    const char *subject = slash ? slash + 1 : text;
-    size_t length = strlen(name);
-    if (!length || strchr(name, ':') || strncasecmp(subject, name, length) != 0)
+    size_t first_word = strcspn(text, " ,:");
+    const char *slash = memrchr(text, '/', first_word);
+    if (!*name || strchr(name, ':') || strstr(text, ", which are "))
         return false;
-    const char *rest = subject + length;
-    if (*rest == ',')
-        return strncmp(rest, ", which ", strlen(", which ")) == 0;
-    return !*rest || strchr(" .:", *rest) || strncasecmp(rest, "-npu", strlen("-npu")) == 0;
+    if (begins_with(text + first_word, " of ") &&
+        begins_with_name(text + first_word + strlen(" of "), name))
+        return true;
+    return begins_with_name(slash ? slash + 1 : text, name);
 }
 
 bool is_fault_at(const json_object *fault, const char *name)

@@ -54,7 +54,7 @@ json_object *describe_faults(const struct judge *judge);
 bool is_fault_at(const json_object *fault, const char *name);
 /* The fault that a node or machine is away, for a gap from describe_faults() that is about it. */
 json_object *describe_absence(const json_object *gap, const char *name);
-/* Whether a gap's sentence, or a node's name, begins with the name of this node or machine. */
+/* Whether a gap's sentence, or a node's name, is about this node or machine and no other. */
 bool is_about(const char *text, const char *name);
 
 /* Whether a node that is away can be the reason for it. */

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import random
 from typing import Any
 
 from mounting import Mounting
@@ -67,6 +69,30 @@ class Impact(ProgramTest):
         self.file("plain.json", snapshot)
         self.assertEqual(self.forecast("gpu0:0", source="plain.json")["cut_off"], ["gpu1"])
         self.assertEqual(self.forecast("gpu0:1", source="plain.json")["cut_off"], [])
+
+    def test_random_fabrics_against_a_plain_search(self) -> None:
+        rng = random.Random(7)
+        names = [f"npu{i}" for i in range(90)]
+        pairs = [(rng.choice(names[:i]), names[i]) for i in range(1, len(names))]
+        pairs += [(a, b) for a, b in (rng.sample(names, 2) for _ in range(25))]
+        links = [(f"{a}:{i}", f"{b}:{i}") for i, (a, b) in enumerate(pairs)]
+        rows = "".join(f"{a},{b}\n".replace(":", ",") for a, b in links)
+        self.file("plan.csv", "node,port,node,port\n" + rows)
+        self.call("ubctl", "-S", "soft:plan.csv", "--from", "npu0", "snapshot", "-w0", "-o", "s")
+        cuts = [rng.sample(range(len(links)), rng.randint(1, 6)) for _ in range(30)]
+        script = "".join(
+            f"port reset -n --json {' '.join(rng.choice(links[i]) for i in cut)}\n" for cut in cuts
+        )
+        answers = self.call("ubctl", "-S", "s", "shell", stdin=script.encode()).stdout
+        documents = ['{"schema"' + each for each in answers.split('{"schema"')[1:]]
+        self.assertEqual(len(documents), len(cuts))
+        for cut, document in zip(cuts, documents):
+            part = {name: {name} for name in names}
+            for a, b in (pair for i, pair in enumerate(pairs) if i not in cut):
+                joined = part[a] | part[b]
+                part.update(dict.fromkeys(joined, joined))
+            greatest = max(part.values(), key=len)
+            self.assertEqual(set(json.loads(document)["cut_off"]), set(names) - greatest)
 
     def test_every_way_to_a_cut_needs_force(self) -> None:
         self.fabric(CLOS)
@@ -167,3 +193,13 @@ class OnHosts(Mounting):
             (self.dir / "hosts/host1.json").unlink()
             self.call(*health, status=3)
             self.file("hosts/host1.json", away)
+        old = json.loads(away)
+        self.file(
+            "hosts/host1.json", json.dumps({**old, "time_ns": old["time_ns"] - 3600 * 10**9})
+        )
+        health = [*folder, "health", "--state", "c"]
+        self.assertIn("is stale", self.out(*health, status=3))
+        ack = [*folder, "ack", "--state", "c", "--for", "1h", "--why", "repair"]
+        self.refused("nothing is wrong", *ack, "host0")
+        self.call(*ack, "host1")
+        self.call(*health)
