@@ -225,6 +225,17 @@ class Drain(Judging):
         self.assert_drain("host3", CLOS, "warning")
         self.assertEqual(self.health("warning", "--skip", "link-width")["drain"], [])
 
+    def test_an_acknowledged_fault_still_drains(self):
+        self.fabric(CLOS)
+        self.fault("host[3,5]:0", "width=1")
+        self.health("warning", "--state", "s")
+        self.call("ubctl", "ack", "--state", "s", "host3:0", "--for", "1h", "--why", "ordered")
+        health = self.health("ok", "--state", "s", "--nodes", "host[2-3]")
+        self.assertEqual(health["drain"], ["host3"])
+        self.assertEqual([each["ports"][0] for each in health["findings"]], ["host3:0"])
+        drain = self.out("ubctl", "health", "-w", 0.02, "--state", "s", "--drain", status=2)
+        self.assertEqual(drain, "host[3,5]\n")
+
     def test_what_is_unknown_is_neither_drained_nor_fit(self):
         self.fabric(CLOS)
         self.fault("host1", "firmware=old")

@@ -47,11 +47,15 @@ class Scripts(Mounting):
     def test_a_linux_host(self):
         self.fabric(CLOS)
         host = self.mount("host", "--cluster", "host1")
-        self.settle(f"NODE=host1\nOPTIONS='-S hw:{host} --names {host}/names.csv -w 0.02'")
+        # As on a real host, nodes have no names, and are this machine's by its kernel's name.
+        self.file("root/proc/sys/kernel/hostname", socket.gethostname() + "\n")
+        for folder in "sys", "dev":
+            (self.dir / "root" / folder).symlink_to(host / folder)
+        self.settle(f"OPTIONS='-S hw:{self.dir}/root -w 0.02'")
         self.fault("host2:0", "down")
         self.assert_verdict(0, "UB links are fit")
         self.fault("host1:0", "width=1")
-        self.assert_verdict(1, "UB fault: link-width at host1:0")
+        self.assert_verdict(1, "UB fault: link-width at .*:0")
 
     def test_an_ascend_server_answers_for_its_npus(self):
         self.fabric("mesh:2")
