@@ -11,10 +11,8 @@ def year(bench: Bench) -> None:
 
 def pod(bench: Bench) -> None:
     """Past the first 75 looks, each one also thins the older ones."""
-    programs = bench.build / "bin"
-    socket = bench.scratch / "history.sock"
-    with running([programs / "soft-ub", "run", "ubmesh:pod", "--socket", socket], b"READY"):
-        look: Command = [programs / "ubctl", "-S", f"unix:{socket}", "health", "-w", "1ms"]
+    with running(["soft-ub", "run", "ubmesh:pod"], b"ready"):
+        look: Command = ["ubctl", "-S", "soft", "health", "--window", "1ms"]
         stored: Command = [*look, "--state", bench.scratch / "pod.db"]
         for _ in range(80):
             measure(stored)

@@ -11,6 +11,7 @@ import captures
 import cluster
 import fabrics
 import faults
+import history
 import names
 import suspects
 import trends
@@ -25,6 +26,7 @@ PARTS = {
     "cluster": cluster.run,
     "fabrics": fabrics.run,
     "faults": faults.run,
+    "history": history.run,
     "names": names.run,
     "suspects": suspects.run,
     "trends": trends.run,

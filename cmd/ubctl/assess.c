@@ -53,6 +53,8 @@ static void prepare(struct assessment *assessment, const struct cli_option *extr
              .duration = &limits->max_age_ns},
             {"config", 0, "FILE", "take options from lines of NAME = VALUE; the command line wins",
              .text = &assessment->config, .file = CLI_INPUT},
+            {"forget", 0, "NAME", "the state no longer expects a snapshot of this node or host",
+             .text = &assessment->forgotten},
         }};
     struct cli_option *end = assessment->options;
     while (end->name)
@@ -152,6 +154,15 @@ static struct ubt_health *take_verdict(struct context *context, const struct ass
     return ubt_monitor_assess(monitor, window_ns < 0 ? NS_PER_S : window_ns, &context->error);
 }
 
+static int forget(struct ubt_monitor *monitor, const char *name, struct ubt_error *error)
+{
+    if (!name)
+        return 0;
+    if (!ubt_monitor_history(monitor))
+        return ubt_fail(error, UBT_ERR_INVALID, "--forget needs a --state that can be written");
+    return ubt_history_forget(ubt_monitor_history(monitor), name, error);
+}
+
 bool assess(struct context *context, struct assessment *assessment)
 {
     if (isnan(assessment->monitor.limits.ber_before_fec))
@@ -168,7 +179,7 @@ bool assess(struct context *context, struct assessment *assessment)
     assessment->monitor.expect_options = context->settings.options;
     struct ubt_monitor *monitor =
         ubt_monitor_new(context->source, &assessment->monitor, &context->error);
-    if (monitor)
+    if (monitor && forget(monitor, assessment->forgotten, &context->error) == 0)
         assessment->health = take_verdict(context, assessment, monitor);
     if (monitor && ubt_monitor_notice(monitor))
         complain("%s", ubt_monitor_notice(monitor));

@@ -11,6 +11,7 @@ struct assessment {
     int64_t window_ns;    /* UBT_UNKNOWN unless it was given */
     uint64_t route_nodes; /* taken and ignored, since scripts for 0.1.0 may give it */
     const char *config;
+    const char *forgotten; /* a node or host that the state should no longer expect */
     GPtrArray *skipped;
     GPtrArray *strings; /* that the options point into */
     struct cli_option options[28];

@@ -36,6 +36,8 @@ int main(int argc, char **argv)
          .choices = order_names()},
         {"search", 0, "TEXT", "only ports with this in their name, or those of a host list",
          .text = &search},
+        {"state", 0, "FILE", "keep the history in this file, which health and metrics may share",
+         .text = &sampler.state, .file = CLI_OUTPUT},
         {"speed", 0, "X",
          "replay a capture at this many times its own speed; by default a short one is slowed down",
          .real = &pace->speed},
@@ -54,6 +56,11 @@ int main(int argc, char **argv)
     struct cli_operands operands;
     if (!cli_parse(&program, argc, argv, &operands))
         return finish_stdout(operands.status, EXIT_TROUBLE);
+
+    if (g_strcmp0(sampler.state, "-") == 0) {
+        complain("a state is read again, so it must be a file");
+        return EXIT_TROUBLE;
+    }
 
     /* Each refresh frees about as much as the next one needs. */
     mallopt(M_TRIM_THRESHOLD, KEPT_HEAP);

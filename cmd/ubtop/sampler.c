@@ -154,6 +154,7 @@ static bool replay(struct sampler *sampler, struct frame *frame, struct pace pac
 static bool start_monitor(struct sampler *sampler, struct ubt_error *error)
 {
     struct ubt_monitor_options options = ubt_usual_monitor_options();
+    options.state = sampler->state;
     options.details = UBT_PORT_DETAILS | UBT_COUNTERS;
     options.limits.skipped = UINT64_C(1) << UBT_CHECK_UNREACHABLE;
     options.limits.skipped |= UINT64_C(1) << UBT_CHECK_CREDIT_LOOP;
@@ -166,6 +167,8 @@ static bool start_monitor(struct sampler *sampler, struct ubt_error *error)
 
 static void stop_monitor(struct sampler *sampler)
 {
+    if (sampler->monitor && !sampler->notice)
+        sampler->notice = g_strdup(ubt_monitor_notice(sampler->monitor));
     g_clear_pointer(&sampler->monitor, ubt_monitor_free);
     g_clear_pointer(&sampler->source, ubt_source_close);
 }
@@ -205,5 +208,8 @@ void close_sampler(struct sampler *sampler)
 {
     release_frame(sampler->previous);
     stop_monitor(sampler);
+    if (sampler->notice)
+        complain("%s", sampler->notice);
+    g_clear_pointer(&sampler->notice, g_free);
     g_clear_pointer(&sampler->flow_bytes, g_array_unref);
 }

@@ -40,6 +40,8 @@ extern const struct column flow_columns[];
 
 struct sampler {
     struct source_settings settings;
+    const char *state; /* the file that keeps the history, or NULL */
+    char *notice;      /* what was done with that file; it is told once the screen is gone */
     struct ubt_source *source;
     struct ubt_monitor *monitor;
     struct frame *previous;

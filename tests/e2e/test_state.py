@@ -8,7 +8,8 @@ from contextlib import closing
 from typing import Any
 
 import test_health
-from support import OWN_USER, ROOT
+from network import OWN_USER
+from support import ROOT
 
 SMALL = "clos:leaves=2,spines=2,hosts=1"
 SECOND = 10**9
@@ -30,13 +31,13 @@ class StateTest(test_health.HealthTest):
 class Events(StateTest):
     def test_only_a_look_that_could_see_a_finding_ends_it(self) -> None:
         self.fabric(SMALL)
-        self.fault("leaf0:1", "ber=6e-5")
-        self.health("warning", "--state", "s", "--ber-post-fec", 1)
+        self.fault("leaf0:1", "width=1")
+        self.health("warning", "--state", "s")
         self.fault("leaf0:1", "clear")
-        self.health("ok", "--state", "s", "--skip", "ber-pre-fec", "--ber-post-fec", 1)
-        self.assertEqual(self.events(), [("ber-pre-fec", False)])
-        self.health("ok", "--state", "s", "--ber-post-fec", 1)
-        self.assertEqual(self.events(), [("ber-pre-fec", True)])
+        self.health("ok", "--state", "s", "--skip", "link-width")
+        self.assertEqual(self.events(), [("link-width", False)])
+        self.health("ok", "--state", "s")
+        self.assertEqual(self.events(), [("link-width", True)])
 
     def test_ubtop_adds_looks_and_ends_nothing_that_it_does_not_judge(self) -> None:
         self.fabric(SMALL)
@@ -51,8 +52,8 @@ class Events(StateTest):
         self.health("ok", "--state", "s")
         self.fault("leaf0:1", "loss=0.9")
         self.fault("leaf0:1", "clear")
-        self.health("ok", "--state", "s", "--skip", "drops")
-        self.assertEqual(self.found("warning", "--state", "s")[0][0], "drops")
+        self.health("ok", "--state", "s", "--skip", "drops,error-record")
+        self.assertIn("drops", [found[0] for found in self.found("warning", "--state", "s")])
 
     def test_an_old_recording_changes_nothing(self) -> None:
         self.fabric(SMALL)
@@ -82,7 +83,9 @@ class Hosts(StateTest):
             other = {key: whole["nodes"][gone][key] for key in ("guid", "name")}
             nodes = [node, {**other, "presence": "not-observed"}]
             nodes = nodes[::-1] if gone == 0 else nodes
-            self.file(f"hosts/{node['name']}", json.dumps({**whole, "partial": True, "nodes": nodes}))
+            self.file(
+                f"hosts/{node['name']}", json.dumps({**whole, "partial": True, "nodes": nodes})
+            )
         folder = ("-S", "hosts", "--state", "s")
         self.health("ok", *folder)
         (self.dir / "hosts/npu1").rename(self.dir / "npu1")

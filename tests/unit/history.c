@@ -32,7 +32,8 @@ static void thinning_keeps_peaks(void **state)
     struct ubt_fabric *fabric = make_fabric();
     begin_writing(history->database);
     for (int i = 0; i < LOOKS; i++) {
-        struct ubt_rates rates = {.ber = {.before_fec = i == WORST ? 3e-5 : 1e-9, .after_fec = NAN}};
+        struct ubt_rates rates = {
+            .ber = {.before_fec = i == WORST ? 3e-5 : 1e-9, .after_fec = NAN}};
         ubt_set_real(&fabric->nodes[0]->ports->lanes->values, UBT_RX_POWER, i == WORST ? -9.5 : 1);
         fabric->time_ns = START_NS + i * MINUTE_NS;
         store_look(history->database, &(struct look){.fabric = fabric, .rates = &rates});
@@ -49,7 +50,8 @@ static void thinning_keeps_peaks(void **state)
         const double *values = sample->values;
         assert_int_equal(sample->first_ns, next_ns);
         next_ns = sample->last_ns + MINUTE_NS;
-        assert_true(fabs(values[UBT_SAMPLED_BER_BEFORE_FEC] / (has_worst ? 3e-5 : 1e-9) - 1) < 1e-3);
+        assert_true(fabs(values[UBT_SAMPLED_BER_BEFORE_FEC] / (has_worst ? 3e-5 : 1e-9) - 1) <
+                    1e-3);
         assert_true(fabs(values[UBT_SAMPLED_RX_POWER] - (has_worst ? -9.5 : 1)) < 0.01);
         assert_true(values[UBT_SAMPLED_DROPS] == 0 && isnan(values[UBT_SAMPLED_BER_AFTER_FEC]));
     }
