@@ -148,10 +148,15 @@ json_object *describe_finding(const struct ubt_finding *finding)
     return item;
 }
 
-char *format_time(int64_t time_ns)
+char *format_local(int64_t time_ns, const char *format)
 {
     g_autoptr(GDateTime) time = g_date_time_new_from_unix_local(time_ns / NS_PER_S);
-    return time ? g_date_time_format(time, "%F %T %Z") : g_strdup("an unknown time");
+    return time ? g_date_time_format(time, format) : g_strdup("an unknown time");
+}
+
+char *format_time(int64_t time_ns)
+{
+    return format_local(time_ns, "%F %T %Z");
 }
 
 static void add_line(GString *text, const char *prefix, const char *line)

@@ -16,5 +16,7 @@ char *tell_acknowledgement(const struct ubt_finding *finding);
 
 /* "2026-12-31 19:00:00 CST", in the local zone. Free it. */
 char *format_time(int64_t time_ns);
+/* The same in a format of g_date_time_format(). */
+char *format_local(int64_t time_ns, const char *format);
 
 #endif

@@ -6,6 +6,8 @@
 
 const struct command commands[] = {
     {"health", NULL, "Find what is wrong, with the evidence and what to do.", 0, 0, run_health},
+    {"history", "[PORT|NODE] [SNAPSHOT...]", "List what happened, and draw the trend of a port.", 0,
+     CLI_ANY_NUMBER, run_history},
     {"list", "[NODES]", "List the nodes.", 0, 1, run_list},
     {"show", "NODE", "Show a node and its ports.", 1, 1, run_show},
     {"ports", "[NODE|PORT]",

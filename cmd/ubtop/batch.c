@@ -42,13 +42,13 @@ static void write_frame(struct output *out, const struct model *model, uint64_t 
 
 static void write_refresh(struct model *model, size_t events, bool json, uint64_t top)
 {
-    static const struct column columns[] = {{"severity", "SEVERITY"}, {"text", "EVENT"}, {0}};
+    static const struct column columns[] = {
+        {"time", "TIME"}, {"severity", "SEVERITY"}, {"text", "EVENT"}, {0}};
     const struct frame *frame = model->frame;
     int64_t time_ns = model->failure ? clock_ns(CLOCK_REALTIME) : frame->fabric->time_ns;
     const char *status = ubt_name_of(ubt_status_names(),
                                      model->failure ? UBT_STATUS_UNKNOWN : frame->health->status);
-    g_autoptr(GDateTime) time = g_date_time_new_from_unix_local(time_ns / NS_PER_S);
-    g_autofree char *clock = time ? g_date_time_format(time, "%F %T") : NULL;
+    g_autofree char *clock = format_local(time_ns, "%F %T");
     struct output out;
     begin_document(&out, json ? OUTPUT_JSON : OUTPUT_TEXT, frame->fabric->simulated);
     out.in_one_line = true;
@@ -58,13 +58,17 @@ static void write_refresh(struct model *model, size_t events, bool json, uint64_
     put_text(head, "status", status);
     put_foreign_text(head, "error", model->failure ? model->failure->error.message : NULL);
     output_members(&out, head, NULL);
-    output_remark(&out, "== %s  %s", clock ? clock : "", status);
+    output_remark(&out, "== %s  %s", clock, status);
     if (!model->failure)
         write_frame(&out, model, top);
     output_table(&out, "events", NULL, columns);
     while (events--) {
         const struct event *event = g_queue_peek_nth(&model->events, (unsigned)events);
         json_object *item = json_object_new_object();
+        g_autofree char *time = format_local(event->time_ns, "%F %T");
+        if (!json)
+            put_text(item, "time", time);
+        put_int_if(item, "time_ns", event->time_ns > 0, event->time_ns);
         put_text(item, "severity", event->severity);
         put_foreign_text(item, "text", event->text);
         output_item(&out, item);

@@ -1,19 +1,35 @@
 /* The event log, a capture's flows, and the help. */
+#include "base/util.h"
 #include "ubtop/screen.h"
+
+/* Whether all are of today, and so need no date. */
+static bool is_of_today(const GQueue *events)
+{
+    int64_t oldest_ns = clock_ns(CLOCK_REALTIME);
+    g_autofree char *today = format_local(oldest_ns, "%F");
+    for (const GList *link = events->head; link; link = link->next)
+        oldest_ns = MIN(oldest_ns, ((const struct event *)link->data)->time_ns);
+    g_autofree char *first_day = format_local(oldest_ns, "%F");
+    return strcmp(first_day, today) == 0;
+}
 
 void draw_events(struct screen *screen)
 {
     GQueue *events = &screen->model->events;
     screen->top = screen->cursor;
     scroll_view(screen, (int)events->length, 1);
-    draw(screen, BODY_TOP, 0, COLS, TITLE, "TIME      SEVERITY  EVENT, newest first");
+    const char *format = is_of_today(events) ? "%T" : "%F %T";
+    g_autofree char *sample = format_local(0, format);
+    int left = (int)strlen(sample) + 2;
+    draw(screen, BODY_TOP, 0, COLS, TITLE, "%-*sSEVERITY  EVENT, newest first", left, "TIME");
     int y = BODY_TOP + 1;
     for (const GList *link = g_queue_peek_nth_link(events, (unsigned)screen->top);
          link && y < LINES - 1; link = link->next) {
         const struct event *event = link->data;
-        draw(screen, y, 0, 0, DIM, "%s", as_clock(event->time_ns).text);
-        draw(screen, y, 10, 0, ink_of_word(event->severity), "%s", event->severity);
-        y = draw_wrapped(screen, y, 20, PLAIN, event->text);
+        g_autofree char *time = format_local(event->time_ns, format);
+        draw(screen, y, 0, 0, DIM, "%s", time);
+        draw(screen, y, left, 0, ink_of_word(event->severity), "%s", event->severity);
+        y = draw_wrapped(screen, y, left + 10, PLAIN, event->text);
     }
     if (!events->length)
         draw(screen, y, 0, 0, DIM, "Nothing has happened yet.");

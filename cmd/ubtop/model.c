@@ -4,7 +4,7 @@
 
 #include "base/util.h"
 
-enum { EVENTS_KEPT = 1000, GAP = 0x7fc0 };
+enum { GAP = 0x7fc0 };
 
 /* Rates are the upper halves of floats, which is enough for a chart. */
 struct history {
@@ -21,7 +21,7 @@ const struct ubt_value_name *order_names(void)
     return names;
 }
 
-static GHashTable *new_name_table(void)
+GHashTable *new_name_table(void)
 {
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 }
@@ -41,54 +41,6 @@ void end_model(struct model *model)
     g_queue_clear_full(&model->events, g_free);
     g_hash_table_unref(model->open_findings);
     g_clear_pointer(&model->histories, g_hash_table_unref);
-}
-
-G_GNUC_PRINTF(4, 5)
-static void add_event(struct model *model, const struct frame *frame, const char *severity,
-                      const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    struct event *event = g_malloc(sizeof *event + strlen(text) + 1);
-    *event =
-        (struct event){frame->fabric ? frame->fabric->time_ns : clock_ns(CLOCK_REALTIME), severity};
-    memcpy(event->text, text, strlen(text) + 1);
-    g_queue_push_head(&model->events, event);
-    if (model->events.length > EVENTS_KEPT)
-        g_free(g_queue_pop_tail(&model->events));
-    model->new_events = MIN(model->new_events + 1, EVENTS_KEPT);
-}
-
-static void note_findings(struct model *model, const struct frame *frame)
-{
-    GHashTable *open = new_name_table();
-    for (size_t i = 0; i < frame->health->finding_count; i++) {
-        const struct ubt_finding *finding = frame->health->findings[i];
-        char *name = name_finding(finding);
-        if (!g_hash_table_remove(model->open_findings, name) && !g_hash_table_contains(open, name))
-            add_event(model, frame, ubt_name_of(ubt_severity_names(), finding->severity), "%s: %s",
-                      name, finding->evidence);
-        g_hash_table_insert(open, name, NULL);
-    }
-    GHashTableIter each;
-    void *name;
-    for (g_hash_table_iter_init(&each, model->open_findings);
-         g_hash_table_iter_next(&each, &name, NULL);) {
-        /* Without rates we cannot say that anything has ended. */
-        if (frame->has_rates)
-            add_event(model, frame, "info", "no longer seen: %s", (char *)name);
-        else
-            g_hash_table_insert(open, g_strdup(name), NULL);
-    }
-    g_hash_table_unref(model->open_findings);
-    model->open_findings = open;
-    const struct ubt_node *reset = NULL;
-    for (const struct row *row = frame->rows; row < frame->rows + frame->row_count; row++)
-        if (row->was_reset && row->port->node != reset)
-            add_event(model, frame, "info", "counters were reset on %s",
-                      (reset = row->port->node)->name);
 }
 
 static uint16_t *rates_at(struct history *history, uint64_t tick)
@@ -230,15 +182,12 @@ void absorb(struct model *model, struct frame *frame)
 {
     model->ticks++;
     model->new_events = 0;
-    if (!frame->fabric != (model->failure != NULL))
-        add_event(model, frame, frame->fabric ? "info" : "critical", "%s",
-                  frame->fabric ? "the source is back" : frame->error.message);
+    note_events(model, frame);
     g_clear_pointer(&model->failure, release_frame);
     if (!frame->fabric) {
         model->failure = frame;
         return;
     }
-    note_findings(model, frame);
     if (model->histories)
         remember(model, frame);
     release_frame(model->frame);

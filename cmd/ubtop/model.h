@@ -29,6 +29,8 @@ struct model {
     uint64_t ticks;
 };
 
+/* From texts to blocks, both of which it frees. */
+GHashTable *new_name_table(void);
 void begin_model(struct model *model, bool with_history);
 void end_model(struct model *model);
 /* Takes over the frame. */
@@ -40,5 +42,8 @@ float past_rate(const struct model *model, const struct ubt_port *port, bool sen
 /* The higher utilisation of the two directions; NAN if unknown. */
 float share_of(const struct row *row);
 int gravity_of(enum ubt_status status);
+
+/* events.c */
+void note_events(struct model *model, const struct frame *frame);
 
 #endif

@@ -11,6 +11,7 @@ static void clear_frame(void *data)
     ubt_health_free(frame->health);
     json_object_put(frame->flows);
     g_free(frame->rows);
+    ubt_events_free(&frame->stored);
 }
 
 struct frame *hold_frame(struct frame *frame)
@@ -173,6 +174,16 @@ static void stop_monitor(struct sampler *sampler)
     g_clear_pointer(&sampler->source, ubt_source_close);
 }
 
+/* If the state cannot be read, the verdict says so, and the events are the frames' own. */
+static void read_events(struct sampler *sampler, struct frame *frame)
+{
+    struct ubt_history *history = ubt_monitor_history(sampler->monitor);
+    int64_t latest_ns = ubt_history_latest_ns(history);
+    if (latest_ns >= frame->fabric->time_ns &&
+        ubt_history_events(history, NULL, sampler->stored_ns + 1, &frame->stored, NULL) == 0)
+        frame->stored_ns = sampler->stored_ns = latest_ns;
+}
+
 static bool look(struct sampler *sampler, struct frame *frame, struct pace pace)
 {
     bool is_first = !sampler->monitor;
@@ -188,6 +199,8 @@ static bool look(struct sampler *sampler, struct frame *frame, struct pace pace)
         return false;
     frame->fabric = frame->health->fabric;
     make_rows(frame);
+    if (ubt_monitor_history(sampler->monitor))
+        read_events(sampler, frame);
     return true;
 }
 

@@ -28,6 +28,8 @@ struct frame {
     int64_t elapsed_ns; /* of a replay; else negative */
     int64_t step_ns;
     bool has_rates, is_last;
+    struct ubt_events stored; /* in the state: those that last, or ended since the frame before */
+    int64_t stored_ns;        /* of the state's latest look; 0 without a state */
 };
 
 struct frame *hold_frame(struct frame *frame);
@@ -46,6 +48,7 @@ struct sampler {
     struct ubt_monitor *monitor;
     struct frame *previous;
     int64_t elapsed_ns, step_ns; /* of a replay; the step is at a speed of 1 */
+    int64_t stored_ns;           /* as in the latest frame that had it */
     GArray *flow_bytes;
     char watched[UBT_PORT_TEXT]; /* the port whose SerDes lanes and modules are wanted, or empty */
 };

@@ -212,8 +212,8 @@ void ubt_cluster_test_free(struct ubt_cluster_test *test)
     for (size_t i = 0; i < test->suspect_count; i++) {
         free(test->suspects[i].title);
         free(test->suspects[i].evidence);
-        free_texts(&test->suspects[i].nodes);
-        free_texts(&test->suspects[i].ports);
+        ubt_texts_free(&test->suspects[i].nodes);
+        ubt_texts_free(&test->suspects[i].ports);
     }
     free(test->suspects);
     free(test->path);

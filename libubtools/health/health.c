@@ -99,19 +99,12 @@ static bool check_traffic(struct judge *judge)
            (ubt_analysis_totals(analysis)->counts.rtp_data || ubt_analysis_link(analysis));
 }
 
-void free_texts(struct ubt_texts *texts)
-{
-    for (size_t i = 0; i < texts->count; i++)
-        free(texts->items[i]);
-    free(texts->items);
-}
-
 void free_finding(struct ubt_finding *finding)
 {
     free(finding->ports);
     free(finding->nodes);
-    free_texts(&finding->consequences);
-    free_texts(&finding->spare_paths);
+    ubt_texts_free(&finding->consequences);
+    ubt_texts_free(&finding->spare_paths);
     free(finding->evidence);
     free(finding->advice);
     free(finding->acknowledged_why);
@@ -279,7 +272,7 @@ struct ubt_health *judge_fabric(const struct judge_input *input, struct ubt_erro
     free_scope(judge.scope);
     free_wiring(judge.wiring);
     free(judge.of_node);
-    free_texts(&judge.unobserved);
+    ubt_texts_free(&judge.unobserved);
     verdict->matching =
         (struct judge){.fabric = judge.fabric,
                        .reference = input->expected ? judge.reference : NULL,
@@ -321,7 +314,7 @@ void ubt_health_free(struct ubt_health *health)
         free_finding(health->findings[i]);
     for (size_t i = 0; i < health->unchecked_count; i++)
         free(health->unchecked[i].text);
-    free_texts(&health->spares);
+    ubt_texts_free(&health->spares);
     ubt_hostlist_free(&health->drain);
     free(health->drain_hostlist);
     free(health->findings);

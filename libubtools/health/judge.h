@@ -201,7 +201,6 @@ void check_speed(struct judge *judge, const struct ubt_port *port);
 
 /* health.c */
 void free_finding(struct ubt_finding *finding);
-void free_texts(struct ubt_texts *texts);
 /* What is left of a verdict's judge: which nodes are which of the expected, for present_port(). */
 const struct judge *matching_of(const struct ubt_health *health);
 

@@ -28,12 +28,21 @@ struct state {
  */
 int open_state(struct state *state, const char *path, struct ubt_error *error);
 void close_state(struct state *state);
+/* Reads again what it recalls, as a new run would. */
+void renew_state(struct state *state);
 /* Before a look is judged. `expects_former_hosts` adds a gap for each that the fabric lacks. */
 void consult_state(struct state *state, struct ubt_fabric *fabric, bool expects_former_hosts);
 /* Stores a verdict and dates its findings. If the history fails, the verdict says so. */
 int keep_verdict(struct state *state, const struct judge_input *input,
                  const struct ubt_monitor_options *options, struct ubt_health *health,
                  struct ubt_error *error);
+
+/* monitor.c, for a monitor that was made without a source */
+/* One look at a recording, which need not outlive the call. */
+struct ubt_health *judge_as_next_run(struct ubt_monitor *monitor, struct ubt_source *source,
+                                     struct ubt_error *error);
+/* The caller then owns it, and the monitor takes no more looks. NULL if it could not be kept. */
+struct ubt_history *take_history(struct ubt_monitor *monitor, struct ubt_error *error);
 
 /* sight.c */
 struct sighting {

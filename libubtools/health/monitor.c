@@ -287,6 +287,29 @@ struct ubt_health *ubt_monitor_look(struct ubt_monitor *monitor, struct ubt_erro
     return judge_latest(monitor, error);
 }
 
+struct ubt_health *judge_as_next_run(struct ubt_monitor *monitor, struct ubt_source *source,
+                                     struct ubt_error *error)
+{
+    renew_state(&monitor->state);
+    monitor->has_judged = false;
+    monitor->source = source;
+    struct ubt_health *health = ubt_monitor_look(monitor, error);
+    monitor->source = NULL;
+    return health;
+}
+
+struct ubt_history *take_history(struct ubt_monitor *monitor, struct ubt_error *error)
+{
+    struct state *state = &monitor->state;
+    struct ubt_history *history = state->history;
+    if (state->unread.code != UBT_OK) {
+        ubt_fail(error, state->unread.code, "%s", state->unread.message);
+        return NULL;
+    }
+    state->history = NULL;
+    return history;
+}
+
 /* Another look may show that such a link comes back, and so that it flaps. */
 static bool has_fresh_outage(const struct ubt_fabric *fabric)
 {

@@ -122,8 +122,10 @@ static bool add_retries(const struct sampling *sampling, double per_second, doub
     struct trend_sample sample = sampling->blank;
     sample.value = (float)to_trend_scale(INDICATOR_RETRIES,
                                          fmax(per_second / growth, FEWEST_RETRIES_PER_SECOND));
-    /* Those of a link that is going down or coming up say nothing of its quality. */
-    if (sample.was_down && is_calm(trend))
+    /* An outage brings retries, and so do bit errors, of which their own trend tells better. */
+    const struct trend *ber = &sampling->trends->trends[INDICATOR_BER];
+    bool has_bit_errors = from_trend_scale(INDICATOR_BER, ber->latest - ber->level) > 2;
+    if (is_calm(trend) && (sample.was_down || has_bit_errors))
         return true;
     add_sample(trend, &sample);
     marks->retries_per_second = (float)per_second;

@@ -52,6 +52,13 @@ static bool is_usable(const struct state *state)
     return state->history && state->unread.code == UBT_OK;
 }
 
+void renew_state(struct state *state)
+{
+    forget_recalled(state);
+    if (is_usable(state))
+        read_state(state);
+}
+
 void consult_state(struct state *state, struct ubt_fabric *fabric, bool expects_former_hosts)
 {
     if (!is_usable(state))

@@ -55,8 +55,11 @@ static void add_outlook(struct ubt_text *text, const struct worsening *worsening
     int64_t reached_ns = time_of_reaching(trend, to_trend_scale(indicator, limit));
     ubt_text_add(text, reached_ns ? " At this pace it reaches the limit of " : " The limit is ");
     add_value(text, indicator, limit);
-    if (reached_ns)
-        ubt_text_printf(text, " in about %s", duration_text(reached_ns - trend->time_ns).text);
+    int64_t left_ns = reached_ns - trend->time_ns;
+    if (reached_ns && left_ns < 120 * NS_PER_S)
+        ubt_text_printf(text, " in about %.0f s", ceil((double)left_ns / 1e9));
+    else if (reached_ns)
+        ubt_text_printf(text, " in about %s", duration_text(left_ns).text);
     ubt_text_add(text, ".");
 }
 

@@ -40,13 +40,34 @@ int64_t event_began_ns(struct database *database, const char *title)
                              "t", title));
 }
 
+/* The far end of a link that is down may be lost from sight, and the outage is still the same. */
+static bool continue_outage(struct database *database, const struct ubt_finding *finding,
+                            const char *ports, int64_t time_ns)
+{
+    if (finding->check != UBT_CHECK_LINK_DOWN || finding->port_count != 1)
+        return false;
+    int64_t id = only_number(
+        database,
+        query(database,
+              "SELECT id FROM events INDEXED BY open_events WHERE ended_ns = 0 AND "
+              "check_name = ?1 AND ports != ?2 AND instr(char(10) || ports, char(10) || ?2)",
+              "tt", check_names[finding->check], ports));
+    if (id)
+        EXECUTE(database,
+                "UPDATE events SET last_seen_ns = max(last_seen_ns, ?), stored_ns = ? WHERE id = ?",
+                "iii", finding->last_seen_ns, time_ns, id);
+    return id;
+}
+
 void store_event(struct database *database, const struct ubt_finding *finding, const char *title,
                  int64_t time_ns, unsigned sight)
 {
     char *ports = list_places(finding, true), *nodes = list_places(finding, false);
     if (!ports || !nodes)
         fail_for_memory(database);
-    EXECUTE(database,
+    else if (!continue_outage(database, finding, ports, time_ns))
+        EXECUTE(
+            database,
             "INSERT INTO events VALUES (NULL, ?1, ?2, ?3, ?4, ?5, substr(?6, 1, ?11), ?7, ?8, 0, "
             "?9, ?10) ON CONFLICT (title) WHERE ended_ns = 0 DO UPDATE SET severity = "
             "max(severity, ?2), ports = ?3, nodes = ?4, evidence = excluded.evidence, "
@@ -59,17 +80,18 @@ void store_event(struct database *database, const struct ubt_finding *finding, c
     free(nodes);
 }
 
-static void free_lines(struct ubt_texts *lines)
+void ubt_texts_free(struct ubt_texts *texts)
 {
-    for (size_t i = 0; i < lines->count; i++)
-        free(lines->items[i]);
-    free(lines->items);
+    for (size_t i = 0; i < texts->count; i++)
+        free(texts->items[i]);
+    free(texts->items);
+    *texts = (struct ubt_texts){0};
 }
 
 static void free_event(struct ubt_event *event)
 {
-    free_lines(&event->ports);
-    free_lines(&event->nodes);
+    ubt_texts_free(&event->ports);
+    ubt_texts_free(&event->nodes);
     free(event->title);
     free(event->evidence);
 }

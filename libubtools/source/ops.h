@@ -83,6 +83,12 @@ bool is_ns3_case(const char *folder);
 /* By more than clocks usually differ. */
 bool is_in_future(int64_t time_ns);
 struct ubt_source *open_snapshots(const char *path, struct ubt_error *error);
+/* One or more files as one fabric, with the names and the plan of the options. */
+struct ubt_source *open_snapshot_files(const char *const *paths, size_t count,
+                                       const struct ubt_source_options *options,
+                                       struct ubt_error *error);
+int load_names_and_plan(struct ubt_source *source, const struct ubt_source_options *options,
+                        struct ubt_error *error);
 struct ubt_source *open_hardware(const char *root, const struct ubt_source_options *options,
                                  struct ubt_error *error);
 

@@ -3,24 +3,17 @@
 #include "base/files.h"
 #include "fabric/building.h"
 #include "fabric/port_text.h"
-#include "host/sysfs.h"
 #include "source/disagreements.h"
 #include "source/ops.h"
 #include "source/snapshot_read.h"
 #include "source/snapshot_text.h"
+#include "source/snapshot_walk.h"
 
-#include <errno.h>
-#include <sys/stat.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #define NS_PER_MINUTE (60 * NS_PER_S)
 #define STALE_NS (10 * NS_PER_MINUTE)
-
-enum {
-    DEEPEST_FOLDER = 8,
-    MOST_ENTRIES = 1 << 17,
-    LARGEST_STRAY = 1 << 20 /* that is read to be quoted */
-};
 
 struct snapshot {
     char *name; /* within a folder */
@@ -62,9 +55,9 @@ static void free_snapshot(struct snapshot *snapshot)
     free_pages(&snapshot->pages);
 }
 
-static int load(struct snapshot_source *source, const char *path, const char *name,
-                struct ubt_error *error)
+static int load(void *context, const char *path, const char *name, struct ubt_error *error)
 {
+    struct snapshot_source *source = context;
     size_t size;
     char *text = read_snapshot_text(path, &size, error);
     if (!text)
@@ -89,92 +82,10 @@ static int load(struct snapshot_source *source, const char *path, const char *na
                        : ubt_fail(error, error->code, "%s: %s", path, error->message);
 }
 
-struct walk {
-    struct snapshot_source *source;
-    size_t top_length; /* of the path of the folder that was given */
-    size_t entries;
-    struct ubt_error *error;
-};
-
-/* What an editor leaves beside a file: NAME~, #NAME#, NAME.bak and the like. */
-static bool is_leftover(const char *folder, const char *name)
-{
-    static const char *const endings[] = {"~", "#", ".bak", ".orig", ".swp", ".save"};
-    const char *stem = name + (*name == '#');
-    for (size_t i = 0; i < COUNT_OF(endings); i++) {
-        char original[PATH_MAX];
-        int length = (int)strlen(stem) - (int)strlen(endings[i]);
-        if (length <= 0 || strcmp(stem + length, endings[i]) != 0)
-            continue;
-        snprintf(original, sizeof original, "%s/%.*s", folder, length, stem);
-        return access(original, F_OK) == 0;
-    }
-    return false;
-}
-
-/* A host whose snapshot is missing or broken has given no answer, and the others still count. */
-static int note_failure(struct walk *walk, const struct ubt_error *failure)
-{
-    if (failure->code == UBT_ERR_MEMORY)
-        return ubt_fail_memory(walk->error);
-    ubt_add_gap(walk->source->notes,
-                failure->code == UBT_ERR_PERMISSION ? UBT_GAP_PERMISSION : UBT_GAP_NO_ANSWER, "%s",
-                failure->message);
-    return 0;
-}
-
-static int load_entries(struct walk *walk, const char *folder, int depth);
-
-// NOLINTNEXTLINE(misc-no-recursion): DEEPEST_FOLDER bounds it
-static int load_entry(struct walk *walk, const char *path, int depth)
-{
-    struct ubt_error failure;
-    struct stat status;
-    if (stat(path, &status) < 0)
-        ubt_fail_errno(&failure, path);
-    else if (S_ISDIR(status.st_mode) && depth < DEEPEST_FOLDER)
-        return load_entries(walk, path, depth + 1);
-    else if (!S_ISREG(status.st_mode))
-        ubt_fail(&failure, UBT_ERR_INVALID, "%s is no file, or lies too deep", path);
-    else if (status.st_size > LARGEST_STRAY && !may_be_snapshot(path))
-        ubt_fail(&failure, UBT_ERR_INVALID, "%s: this is no snapshot", path);
-    else if (load(walk->source, path, path + walk->top_length + 1, &failure) == 0)
-        return 0;
-    return note_failure(walk, &failure);
-}
-
-// NOLINTNEXTLINE(misc-no-recursion): DEEPEST_FOLDER bounds it
-static int load_entries(struct walk *walk, const char *folder, int depth)
-{
-    struct host files = {.root = (char *)folder};
-    struct listing listing;
-    if (!list_folder(at(&files, "/"), &listing)) {
-        int failed = ubt_fail_errno(walk->error, folder);
-        return depth ? note_failure(walk, walk->error) : failed;
-    }
-    if (!listing.count && depth)
-        ubt_add_gap(walk->source->notes, UBT_GAP_NO_ANSWER, "%s holds no snapshot", folder);
-    int status = 0;
-    for (const char *name; status == 0 && (name = next_entry(&listing));) {
-        const char *path = at(&files, "/%s", name)->path;
-        if (++walk->entries > MOST_ENTRIES)
-            status = ubt_fail(walk->error, UBT_ERR_LIMIT, "%.*s has more than %d files",
-                              (int)walk->top_length, folder, MOST_ENTRIES);
-        else if (is_leftover(folder, name) || strcmp(name, "lost+found") == 0)
-            ubt_add_gap(walk->source->notes, UBT_GAP_UNSUPPORTED,
-                        "%s is a leftover, and was passed over", path);
-        else
-            status = load_entry(walk, path, depth);
-    }
-    free_listing(&listing);
-    return status;
-}
-
 static int load_folder(struct snapshot_source *source, const char *folder, struct ubt_error *error)
 {
-    struct walk walk = {.source = source, .top_length = strlen(folder), .error = error};
     source->base.is_folder = true;
-    if (load_entries(&walk, folder, 0) < 0)
+    if (walk_snapshots(folder, load, source, source->notes, error) < 0)
         return -1;
     if (source->count)
         return 0;
@@ -316,7 +227,7 @@ static void close_snapshots(struct ubt_source *base)
     ubt_fabric_free(source->notes);
 }
 
-struct ubt_source *open_snapshots(const char *path, struct ubt_error *error)
+static struct snapshot_source *new_source(struct ubt_error *error)
 {
     static const struct source_ops ops = {
         .close = close_snapshots, .scan = scan, .read_config = read_config};
@@ -327,6 +238,31 @@ struct ubt_source *open_snapshots(const char *path, struct ubt_error *error)
         return NULL;
     }
     source->base.ops = &ops;
+    return source;
+}
+
+struct ubt_source *open_snapshot_files(const char *const *paths, size_t count,
+                                       const struct ubt_source_options *options,
+                                       struct ubt_error *error)
+{
+    struct snapshot_source *source = new_source(error);
+    if (!source)
+        return NULL;
+    source->base.is_folder = count > 1;
+    int status = load_names_and_plan(&source->base, options, error);
+    for (size_t i = 0; i < count && status == 0; i++)
+        status = load(source, paths[i], paths[i], error);
+    if (status == 0 && compare_snapshots(source, error) == 0)
+        return &source->base;
+    ubt_source_close(&source->base);
+    return NULL;
+}
+
+struct ubt_source *open_snapshots(const char *path, struct ubt_error *error)
+{
+    struct snapshot_source *source = new_source(error);
+    if (!source)
+        return NULL;
     if ((is_folder(path) ? load_folder(source, path, error) : load(source, path, "", error)) == 0 &&
         compare_snapshots(source, error) == 0)
         return &source->base;

@@ -52,8 +52,8 @@ static struct ubt_source *open_by_name(const char *text, const struct ubt_source
     return NULL;
 }
 
-static int load_files(struct ubt_source *source, const struct ubt_source_options *options,
-                      struct ubt_error *error)
+int load_names_and_plan(struct ubt_source *source, const struct ubt_source_options *options,
+                        struct ubt_error *error)
 {
     if (options->names) {
         source->names = ubt_names_load_columns(options->names, options->columns, error);
@@ -73,7 +73,7 @@ struct ubt_source *ubt_source_open(const char *name, const struct ubt_source_opt
 {
     NEED_ERROR(error);
     struct ubt_source *source = open_by_name(name, options, error);
-    if (source && load_files(source, options, error) < 0) {
+    if (source && load_names_and_plan(source, options, error) < 0) {
         ubt_source_close(source);
         return NULL;
     }

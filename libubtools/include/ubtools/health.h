@@ -16,6 +16,9 @@ struct ubt_texts {
     size_t count;
 };
 
+/* Frees the texts and their list, and leaves it empty. */
+void ubt_texts_free(struct ubt_texts *texts);
+
 /* One cause is one finding. A port or node that is missing is that of the expected fabric. */
 struct ubt_finding {
     enum ubt_check check;

@@ -24,6 +24,23 @@ void ubt_history_close(struct ubt_history *history);
 /* The time of the latest look that is stored, or 0. */
 int64_t ubt_history_latest_ns(struct ubt_history *history);
 
+/* Whether the latest run looked at soft-ub. */
+bool ubt_history_is_simulated(struct ubt_history *history);
+
+/* A node or a port, spelt as the history has it. */
+struct ubt_history_place {
+    char name[UBT_PORT_TEXT];
+    bool is_port;
+    struct ubt_texts ports; /* that one, or all of the node's */
+};
+
+/*
+ * Finds NODE or NODE:PORT, by name or GUID; UBT_ERR_NOT_FOUND if it was never seen. Free the ports
+ * with ubt_texts_free(), also after a failure.
+ */
+int ubt_history_find(struct ubt_history *history, const char *name, struct ubt_history_place *place,
+                     struct ubt_error *error);
+
 /* A finding, from the look that first had it to the one that showed it to be over. */
 struct ubt_event {
     enum ubt_check check;
