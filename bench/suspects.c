@@ -207,6 +207,7 @@ int main(int argc, char **argv)
     open_drawn_cluster(&drawn, topology);
     /* One echo for each pair, which is what ubping sends on a soft-ub of this size. */
     drawn.flows = drawn.echoes = 1;
+    drawn.is_untimed = true; /* Drawn round trips would all be as planned. */
     drawn.on_lossy_flow = keep_lossy_flow;
     drawn.context = &round;
     for (uint64_t number = first; number < end; number++) {

@@ -13,10 +13,10 @@ DRAWN_ROUNDS = 200
 SENT_ROUNDS = 2
 WORKERS = 2
 SHAPES = {  # and their rounds
-    "torus:5x5": 20,
-    "dragonfly:groups=4,switches=3,hosts=2": 20,
-    "zcube:n=3,levels=2": 20,
-    "ubmesh:rack": 6,
+    "torus:5x5": 10,
+    "dragonfly:groups=4,switches=3,hosts=2": 10,
+    "zcube:n=3,levels=2": 10,
+    "ubmesh:rack": 4,
 }
 
 Score = dict[str, int]

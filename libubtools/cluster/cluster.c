@@ -105,7 +105,8 @@ const char *ubt_cluster_host_name(const struct ubt_cluster *cluster, uint32_t ho
 /* Where the pair is, or belongs. uthash would take as much memory as the pairs themselves. */
 static struct pair_slot *find_slot(const struct ubt_cluster *cluster, uint32_t hosts)
 {
-    for (size_t at = hash_mix(0, hosts);; at++) {
+    /* Pairs often come in order, so neighbours share a cache line. */
+    for (size_t at = hash_mix(0, hosts / 8) * 8 + hosts % 8;; at++) {
         struct pair_slot *slot = &cluster->slots[at & (cluster->slot_count - 1)];
         if (slot->hosts == hosts || slot->hosts == 0)
             return slot;

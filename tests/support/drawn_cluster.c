@@ -172,7 +172,8 @@ static void measure(struct drawn_cluster *drawn, const struct flow_path *path,
     }
     test->sent = test->attempt ? RETRY_ECHOES : drawn->echoes;
     test->lost = draw_losses(drawn, test->sent, survival);
-    test->least_rtt_ns = test->lost < test->sent ? (int64_t)(rtt_ns * slowdown) : 0;
+    if (test->lost < test->sent && !drawn->is_untimed)
+        test->least_rtt_ns = (int64_t)(rtt_ns * slowdown);
 }
 
 static void test_pair(struct drawn_cluster *drawn, struct ubt_cluster *cluster, uint64_t hash_seed,

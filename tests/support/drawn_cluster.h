@@ -33,6 +33,7 @@ struct drawn_cluster {
     unsigned flows, echoes; /* of each pair; and of each flow, in the first attempt */
     bool is_quick;          /* each host has one partner */
     bool transfers;         /* bandwidth and retransmissions are measured, and no echoes */
+    bool is_untimed;        /* echoes give only their loss */
     double noise;           /* the share of first tests that a busy host makes far slower */
     void (*on_lossy_flow)(void *context, const struct flow_path *path); /* in a first test */
     void *context;
