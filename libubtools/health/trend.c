@@ -17,6 +17,7 @@
 #define HIGHEST_STAIR 0.34F
 #define SUDDEN_FALL 0.75F
 #define DAILY_SWING 0.5F
+#define ROUNDING 0.001F
 
 /* The share of the samples' variance that a line must explain. Over a week, swings cancel out. */
 #define GOOD_FIT 0.8
@@ -118,7 +119,7 @@ static bool has_declined(const struct trend *trend, float decline)
     bool may_be_daily = age_ns > HOUR_NS / 2 && age_ns < DAY_NS;
     float climbed = excursion->climbed + trend->smooth - excursion->stair;
     float needed = may_be_daily ? decline * (1 + DAILY_SWING) : decline;
-    return excursion->peak > 2 * HIGHEST_STAIR * decline + 0.01F && climbed >= needed;
+    return excursion->peak > 2 * HIGHEST_STAIR * decline + ROUNDING && climbed > needed - ROUNDING;
 }
 
 /* It began before it was noticed: where its line leaves the usual value. */

@@ -1,13 +1,13 @@
 /* Links that are getting worse, before they reach a limit. */
 #include <ubtools/optics.h>
 
-#include "health/judge.h"
+#include "health/lanes.h"
 #include "health/port_trends.h"
 
 #include <stdio.h>
 #include <time.h>
 
-/* A look need not read the light. What was last seen of it holds for so long. */
+/* A look may give no rates. What was last seen of them holds for so long. */
 #define REMEMBERED_NS (86400 * NS_PER_S)
 
 struct worsening {
@@ -158,22 +158,16 @@ static void report(struct judge *judge, const struct worsening *worsening, struc
     (*own)->first_seen_ns = MIN((*own)->first_seen_ns, began_ns);
 }
 
-static bool is_due(const struct judge *judge, const struct port_trends *trends,
-                   enum indicator indicator)
+/* A look that did not read the light cannot tell whether that is beyond its limit, or mended. */
+static bool is_due(const struct judge *judge, const struct ubt_port *port,
+                   const struct port_trends *trends, enum indicator indicator)
 {
-    if (!trends || indicator >= trends->count)
+    if (!trends || indicator >= trends->count || !is_worsening(&trends->trends[indicator]))
         return false;
-    const struct trend *trend = &trends->trends[indicator];
-    return is_worsening(trend) && trend->time_ns > judge->fabric->time_ns - REMEMBERED_NS &&
-           (indicator < INDICATOR_LIGHT || is_wanted(judge, UBT_CHECK_OPTICS));
-}
-
-static bool has_worsening(const struct judge *judge, const struct port_trends *trends)
-{
-    for (enum indicator indicator = 0; indicator < trends->count; indicator++)
-        if (is_due(judge, trends, indicator))
-            return true;
-    return false;
+    if (indicator < INDICATOR_LIGHT)
+        return trends->trends[indicator].time_ns > judge->fabric->time_ns - REMEMBERED_NS;
+    return is_wanted(judge, UBT_CHECK_OPTICS) &&
+           !isnan(least_of_lanes(port, light_indicator(indicator - INDICATOR_LIGHT)));
 }
 
 /* NULL unless the port is up, and something of it is getting worse. */
@@ -182,7 +176,11 @@ bad_trends(const struct judge *judge, const struct node_trends *node, const stru
 {
     if (!node || port->state != UBT_PORT_UP || port->number >= node->port_count)
         return NULL;
-    return has_worsening(judge, &node->ports[port->number]) ? &node->ports[port->number] : NULL;
+    const struct port_trends *trends = &node->ports[port->number];
+    for (enum indicator indicator = 0; indicator < trends->count; indicator++)
+        if (is_due(judge, port, trends, indicator))
+            return trends;
+    return NULL;
 }
 
 static void check_link(struct judge *judge, const struct ubt_port *port,
@@ -196,8 +194,8 @@ static void check_link(struct judge *judge, const struct ubt_port *port,
         return;
     struct ubt_finding *own = NULL;
     for (enum indicator indicator = 0; indicator < INDICATORS; indicator++) {
-        bool is_near = is_due(judge, trends, indicator);
-        bool is_far = is_due(judge, far_trends, indicator);
+        bool is_near = is_due(judge, port, trends, indicator);
+        bool is_far = is_due(judge, far, far_trends, indicator);
         struct worsening worse = {.port = port, .trends = trends, .fellow = is_far ? far : NULL};
         if (is_far &&
             (!is_near || far_trends->trends[indicator].latest > trends->trends[indicator].latest))

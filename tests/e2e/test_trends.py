@@ -67,6 +67,19 @@ class FromAState(ProgramTest):
         self.refused("no node or port 'leaf0:9'", "ubctl", "history", "--state", "state", "leaf0:9")
         self.assertEqual((self.dir / "state").read_bytes(), before)
 
+    def test_fading_light_is_a_warning_for_looks_that_read_it(self) -> None:
+        self.fabric(CLOS)
+        for dbm in (1, 0, -1, -2, -3):
+            self.fault(LINK[0], f"rx-power={dbm}")
+            health = self.look(1 if dbm == -3 else 0)
+        evidence = health["findings"][0]["evidence"]
+        self.assertIn("light received at leaf0:2 has fallen from 1.00 dBm to -3.00 dBm", evidence)
+        self.assertEqual(
+            self.json("ubtop", "--state", "state", "-n", 1, "-i", 0.01)["findings"], []
+        )
+        (event,) = self.json("ubctl", "history", "state")["events"]
+        self.assertFalse(event["ended"])
+
     def test_an_outage_is_one_event_though_its_far_end_is_lost_from_sight(self) -> None:
         self.fabric(CLOS)
         self.look(0)
