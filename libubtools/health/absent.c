@@ -68,6 +68,7 @@ void check_remembered_nodes(struct judge *judge)
 
 /* The nodes that have a name, and that neither the fabric nor a finding has. */
 struct unfound {
+    struct ubt_fabric *named; /* has those nodes; free it */
     struct name_list names;
     const struct ubt_node *last, *last_switch;
     size_t switch_count;
@@ -79,10 +80,12 @@ static bool is_reported(const struct judge *judge, const struct ubt_node *node)
            (judge->reference && ubt_counterpart(judge->reference, node));
 }
 
-static void list_unfound(const struct judge *judge, const struct ubt_fabric *named,
-                         struct unfound *unfound)
+static bool list_unfound(struct judge *judge, struct unfound *unfound)
 {
-    for (size_t i = 0; i < named->node_count; i++) {
+    struct ubt_fabric *named = ubt_named_nodes(judge->input->source, judge->error);
+    *unfound = (struct unfound){.named = named};
+    judge->failed |= !named;
+    for (size_t i = 0; named && i < named->node_count; i++) {
         const struct ubt_node *node = named->nodes[i];
         if (ubt_counterpart(judge->fabric, node) || is_reported(judge, node))
             continue;
@@ -93,6 +96,7 @@ static void list_unfound(const struct judge *judge, const struct ubt_fabric *nam
             unfound->switch_count++;
         }
     }
+    return named;
 }
 
 static bool lacks_name(const struct ubt_finding *finding)
@@ -124,13 +128,9 @@ void name_dead_nodes(struct judge *judge)
     }
     if (!nameless || judge->input->expected)
         return;
-    struct ubt_fabric *named = ubt_named_nodes(judge->input->source, judge->error);
-    if (!named) {
-        judge->failed = true;
+    struct unfound unfound;
+    if (!list_unfound(judge, &unfound))
         return;
-    }
-    struct unfound unfound = {.switch_count = 0};
-    list_unfound(judge, named, &unfound);
     const struct ubt_node *dead = nameless == 1 ? dead_node_among(&unfound, outages) : NULL;
     const char *names = listed_names(&unfound.names);
     for (size_t i = 0; i < health->finding_count; i++) {
@@ -145,7 +145,7 @@ void name_dead_nodes(struct judge *judge)
         else
             advise(judge, finding, "A plan or a baseline would name it.");
     }
-    ubt_fabric_free(named);
+    ubt_fabric_free(unfound.named);
 }
 
 /* A disabled port whose far end is out of reach, with no look before that had the node there. */
@@ -164,13 +164,9 @@ void name_nodes_behind_disabled_ports(struct judge *judge)
     }
     if (!hiding || judge->input->expected || judge->fabric->partial)
         return;
-    struct ubt_fabric *named = ubt_named_nodes(judge->input->source, judge->error);
-    if (!named) {
-        judge->failed = true;
+    struct unfound unfound;
+    if (!list_unfound(judge, &unfound))
         return;
-    }
-    struct unfound unfound = {.switch_count = 0};
-    list_unfound(judge, named, &unfound);
     const char *names = listed_names(&unfound.names);
     for (size_t i = 0; i < health->finding_count; i++) {
         struct ubt_finding *finding = health->findings[i];
@@ -185,5 +181,5 @@ void name_nodes_behind_disabled_ports(struct judge *judge)
             add_evidence(judge, finding, "Of the nodes that have a name, %s cannot be found.",
                          names);
     }
-    ubt_fabric_free(named);
+    ubt_fabric_free(unfound.named);
 }

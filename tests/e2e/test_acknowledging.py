@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import time
 from typing import Any
 
@@ -42,6 +43,8 @@ class Acknowledging(ProgramTest):
         self.assertIn('\nub_port_acknowledged{node="leaf0",port="2"} 1\n', metrics)
         self.assertEqual(metrics.count("\nub_health_status "), 1)
         self.assertNotIn("\x1b", text + metrics + self.out("ubctl", "ack", *STATE, "--list"))
+        frames = self.out("ubtop", "--state", "state", "--json", "-n", 2, "-i", 0.05).splitlines()
+        self.assertEqual(json.loads(frames[-1])["status"], "ok")
         self.call("ubctl", "ack", *STATE, "--withdraw", "leaf0:2")
         self.health(CRITICAL)
         self.refused("nothing is acknowledged", "ubctl", "ack", *STATE, "--withdraw", "leaf0:2")
