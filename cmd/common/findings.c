@@ -24,6 +24,14 @@ char *name_finding(const struct ubt_finding *finding)
     return g_utf8_make_valid(title, -1);
 }
 
+size_t count_acknowledged(const struct ubt_health *health)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < health->finding_count; i++)
+        count += health->findings[i]->acknowledged_why && !health->findings[i]->is_elsewhere;
+    return count;
+}
+
 static void put_culprits(json_object *item, const struct ubt_finding *finding)
 {
     json_object *ports = put_array(item, "ports");

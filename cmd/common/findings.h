@@ -10,6 +10,7 @@ void put_texts(json_object *object, const char *key, const struct ubt_texts *tex
 json_object *describe_finding(const struct ubt_finding *finding);
 /* "link-down at leaf0:2, spine0:0" */
 char *name_finding(const struct ubt_finding *finding);
+size_t count_acknowledged(const struct ubt_health *health);
 prose_function tell_finding;
 /* "Acknowledged until 2026-12-31 19:00:00 CST: the reason", safe for a terminal. Free it. */
 char *tell_acknowledgement(const struct ubt_finding *finding);

@@ -22,14 +22,6 @@ static size_t count_elsewhere(const struct ubt_health *health)
     return count;
 }
 
-static size_t count_acknowledged(const struct ubt_health *health)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < health->finding_count; i++)
-        count += health->findings[i]->acknowledged_why && !health->findings[i]->is_elsewhere;
-    return count;
-}
-
 static void add_share(GString *text, size_t part, size_t whole, const char *noun, const char *verb)
 {
     if (part == whole)

@@ -38,6 +38,14 @@ static void write_frame(struct output *out, const struct model *model, uint64_t 
     output_table(out, "findings", NULL, NULL);
     for (size_t i = 0; i < frame->health->finding_count; i++)
         output_item(out, describe_finding(frame->health->findings[i]));
+    for (size_t i = 0; i < frame->health->finding_count; i++) {
+        const struct ubt_finding *finding = frame->health->findings[i];
+        if (!finding->acknowledged_why)
+            continue;
+        g_autofree char *name = name_finding(finding);
+        g_autofree char *note = tell_acknowledgement(finding);
+        output_remark(out, "%s. %s", name, note);
+    }
 }
 
 static void write_refresh(struct model *model, size_t events, bool json, uint64_t top)

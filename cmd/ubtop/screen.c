@@ -1,5 +1,6 @@
 /* The frame round the views, the keys, and the loop. */
 #include "ubtop/screen.h"
+#include "common/findings.h"
 
 #include "base/util.h"
 
@@ -29,8 +30,11 @@ static void draw_status(const struct screen *screen)
                  model->failure ? model->failure->error.message : "the source is slow to answer");
     if (screen->wishes.paused)
         x = draw(screen, 0, x, 0, WARNING, "paused  ");
-    x = draw(screen, 0, x, 0, PLAIN, "%zu finding%s  %zu nodes  %zu links  ", findings,
-             PLURAL(findings), frame->fabric->node_count, frame->health->links);
+    x = draw(screen, 0, x, 0, PLAIN, "%zu finding%s  ", findings, PLURAL(findings));
+    if (count_acknowledged(frame->health))
+        x = draw(screen, 0, x, 0, BOLD, "%zu acknowledged  ", count_acknowledged(frame->health));
+    x = draw(screen, 0, x, 0, PLAIN, "%zu nodes  %zu links  ", frame->fabric->node_count,
+             frame->health->links);
     if (frame->elapsed_ns >= 0)
         x = draw(screen, 0, x, 0, PLAIN, "%s %s, %s a step  ", frame->is_last ? "ended at" : "at",
                  as_duration(frame->elapsed_ns).text, as_duration(frame->step_ns).text);
