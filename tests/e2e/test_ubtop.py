@@ -137,7 +137,7 @@ class Batch(ProgramTest):
         top = self.start("ubtop", "--json", "-i", 0.2, "--search", "spine0:0")
         assert top.stdout
         top.stdout.readline()
-        self.call("ubctl", "config", "set", "spine0", "dev_rst=1", "--yes")
+        self.call("ubctl", "config", "set", "spine0", "dev_rst=1", "--force")
         for _, line in zip(range(20), top.stdout):
             refresh = json.loads(line)
             if refresh["ports"][0]["tx_bits_per_second"] is None:
