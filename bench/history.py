@@ -10,7 +10,7 @@ def year(bench: Bench) -> None:
 
 
 def pod(bench: Bench) -> None:
-    """Past the first 75 looks, each one also thins the older ones."""
+    """Past the first 77 looks, each one also thins the older ones."""
     with running(["soft-ub", "run", "ubmesh:pod"], b"ready"):
         look: Command = ["ubctl", "-S", "soft", "health", "--window", "1ms"]
         stored: Command = [*look, "--state", bench.scratch / "pod.db"]

@@ -193,15 +193,20 @@ static int take_over_json(struct ubt_history *history, struct ubt_error *error)
     return ubt_fail(error, failure.code, "%s", failure.message);
 }
 
+static ino_t inode_of(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 ? status.st_ino : 0;
+}
+
 /* Leaves a state of ours at the path, or room for one. Another run may have done so meanwhile. */
 static int make_way(struct ubt_history *history, bool proved_damaged, struct ubt_error *error)
 {
     int lock = lock_folder(history->path, error);
     if (lock < 0)
         return -1;
-    struct stat status;
     enum file_kind kind = kind_of(history->path);
-    if (proved_damaged && stat(history->path, &status) == 0 && status.st_ino == history->inode)
+    if (proved_damaged && kind == OURS && inode_of(history->path) == history->inode)
         kind = DAMAGED;
     int result = 0;
     if (kind == DAMAGED)
@@ -217,13 +222,14 @@ static int make_way(struct ubt_history *history, bool proved_damaged, struct ubt
 /* A failure may leave the history with a database that is not set up. */
 static int connect_to_file(struct ubt_history *history, struct ubt_error *error)
 {
-    struct stat status;
+    /* Asked first, so that a file which another run puts there is never taken for the damaged. */
+    ino_t inode = inode_of(history->path);
     struct database *database = open_database(history->path, true, error);
     if (!database)
         return -1;
     close_database(history->database);
     history->database = database;
-    history->inode = stat(history->path, &status) == 0 ? status.st_ino : 0;
+    history->inode = inode ? inode : inode_of(history->path);
     return set_up(database, NULL, error);
 }
 
