@@ -7,7 +7,7 @@
 #include <locale.h>
 #include <sys/stat.h>
 
-enum { PORTS_OF_EVENTS = 16, GAPS_SHOWN = 10 };
+enum { GAPS_SHOWN = 10 };
 
 static const char examples[] =
     "In place of a state it takes dated snapshots: files, or folders with them at any depth.\n"
@@ -97,8 +97,8 @@ static bool sort_operands(const struct context *context, struct history_query *q
             g_ptr_array_add(inputs->paths, operand);
         } else if (query->place) {
             cli_misuse("ubctl history",
-                       "it takes one port or node, and neither %s nor %s is a file", query->place,
-                       operand);
+                       "it takes one port, node or host list, and neither %s nor %s is a file",
+                       query->place, operand);
             return false;
         } else {
             query->place = operand;
@@ -154,19 +154,6 @@ static struct ubt_history *open_inputs(struct context *context, struct history_q
     return history;
 }
 
-/* Those of the newest events, each once. The names are the events'. */
-static GPtrArray *ports_of_events(const struct ubt_events *events)
-{
-    GPtrArray *ports = g_ptr_array_new();
-    for (size_t i = events->count; i-- > 0;) {
-        const struct ubt_texts *named = &events->items[i].ports;
-        for (size_t k = 0; k < named->count && ports->len < PORTS_OF_EVENTS; k++)
-            if (!g_ptr_array_find_with_equal_func(ports, named->items[k], g_str_equal, NULL))
-                g_ptr_array_add(ports, named->items[k]);
-    }
-    return ports;
-}
-
 static void write_head(struct output *out, const struct history_query *query,
                        const struct ubt_texts *passed_over)
 {
@@ -189,29 +176,23 @@ static void write_head(struct output *out, const struct history_query *query,
         complain("--json lists %zu more that were passed over", passed_over->count - GAPS_SHOWN);
 }
 
-static int write_history(struct context *context, struct history_query *query,
+static int write_history(struct context *context, const struct history_query *query,
                          const struct ubt_texts *passed_over)
 {
-    struct ubt_error *error = &context->error;
-    struct ubt_history_place place = {0};
-    struct ubt_events events;
-    if (query->place && ubt_history_find(query->history, query->place, &place, error) == 0)
-        query->place = place.name;
-    int status = ubt_history_events(query->history, query->place, query->since_ns, &events, error);
+    struct selection selection;
+    int status = select_history(&selection, query, &context->error);
     if (status == 0) {
-        g_autoptr(GPtrArray) named = ports_of_events(&events);
-        struct ubt_texts ports = {.items = (char **)named->pdata, .count = named->len};
+        struct ubt_texts ports = {.items = (char **)selection.ports->pdata,
+                                  .count = selection.ports->len};
         struct output out;
         begin_document(&out, context->settings.json ? OUTPUT_JSON : OUTPUT_TEXT,
                        ubt_history_is_simulated(query->history));
         write_head(&out, query, passed_over);
-        write_events(&out, query, &events);
-        status =
-            write_trends(&out, query, query->place ? &place.ports : &ports, place.is_port, error);
+        write_events(&out, query, &selection.events);
+        status = write_trends(&out, query, &ports, selection.are_ports, &context->error);
         output_end(&out);
-        ubt_events_free(&events);
     }
-    ubt_texts_free(&place.ports);
+    free_selection(&selection);
     return status;
 }
 

@@ -60,6 +60,10 @@ class FromAState(ProgramTest):
         self.assertEqual((trend["port"], trend["limits"]["ber_before_fec"]), (LINK[0], 5e-5))
         self.assertAlmostEqual(trend["samples"][6]["ber_before_fec"], 2e-6, delta=2e-8)
         self.assertEqual(len(self.json("ubctl", "history", "state", "leaf0")["trends"]), 4)
+        listed = self.json("ubctl", "history", "state", "spine[0-1]:0,host1")
+        self.assertEqual(listed["events"], history["events"])
+        ports = [trend["port"] for trend in listed["trends"]]
+        self.assertEqual(ports, ["spine0:0", "spine1:0", "host1:0"])
         events = self.json("ubctl", "-S", "state", "history", "--since", 0)["events"]
         self.assertEqual(
             [(each["check"], each["ended"]) for each in events], [("link-width", False)]
@@ -98,7 +102,7 @@ class FromAState(ProgramTest):
         self.refused("absent.json", "ubctl", "history", "absent.json")
         self.refused("holds no snapshot", "ubctl", "history", ".")
         self.refused("expected a time", "ubctl", "history", ".", "--since", "2026-02-30")
-        self.refused("one port or node", "ubctl", "history", ".", "a:1", "b:1")
+        self.refused("one port, node or host list", "ubctl", "history", ".", "a:1", "b:1")
         self.assertEqual(os.listdir(self.dir), [])
 
 
