@@ -1,0 +1,13 @@
+/* What a link's flits are worth as payload. Not installed. */
+#ifndef UBTOOLS_FLOW_RATES_H
+#define UBTOOLS_FLOW_RATES_H
+
+enum {
+    FULL_PACKET_BYTES = 4096, /* of payload */
+    FULL_PACKET_FLITS = 210,  /* of a write with that much */
+    RETRY_COST_NS = 200,      /* for which a link retry holds the link */
+};
+
+#define PAYLOAD_BITS_PER_FLIT (8.0 * FULL_PACKET_BYTES / FULL_PACKET_FLITS)
+
+#endif
