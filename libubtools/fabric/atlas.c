@@ -1,4 +1,4 @@
-/* The topology files of the Ascend driver, atlas_*.json. */
+/* The topology files of the Ascend driver, atlas_*.json, and the Atlas 950 as a shape. */
 #include "base/json_stream.h"
 #include "fabric/building.h"
 #include "fabric/plan.h"
@@ -165,4 +165,55 @@ int plan_atlas(struct plan *plan, const char *text, size_t size)
     json_object_put(peers);
     json_object_put(edges);
     return status;
+}
+
+enum { BOARD_NPUS = 8, RACK_NPUS = 64, SWITCHED_PORTS = 8 };
+
+/* By the places on a board: the port by which one NPU reaches another, as in atlas_950_1.json. */
+/* clang-format off */
+static const char *const board_ports[BOARD_NPUS][BOARD_NPUS] = {
+    {NULL,  "0/8", "0/0", "0/7", "0/6", "0/4", "0/5", "0/3"},
+    {"0/7", NULL,  "0/0", "0/8", "0/3", "0/4", "0/5", "0/6"},
+    {"0/0", "0/8", NULL,  "0/7", "0/6", "0/4", "0/5", "0/3"},
+    {"0/7", "0/8", "0/0", NULL,  "0/3", "0/6", "0/5", "0/4"},
+    {"1/7", "1/5", "1/0", "1/3", NULL,  "1/6", "1/8", "1/4"},
+    {"1/7", "1/5", "1/0", "1/3", "1/6", NULL,  "1/4", "1/8"},
+    {"1/7", "1/5", "1/0", "1/3", "1/8", "1/4", NULL,  "1/6"},
+    {"1/7", "1/5", "1/0", "1/3", "1/4", "1/8", "1/6", NULL},
+};
+/* clang-format on */
+
+/* For each half of a board: six ports to plane 0, then two to plane 1. */
+static const char *const switched_ports[2][SWITCHED_PORTS] = {
+    {"1/0", "1/1", "1/2", "1/3", "1/5", "1/6", "0/1", "0/2"},
+    {"0/0", "0/1", "0/2", "0/3", "0/4", "0/5", "1/1", "1/2"},
+};
+
+static uint64_t make_die_port(struct plan *plan, size_t npu, const char *label)
+{
+    uint64_t number = 0;
+    if (!plan->failed && plan_die_port(plan, plan->fabric->nodes[npu], label, &number) < 0)
+        plan->failed = true;
+    return number;
+}
+
+/* The vendor names no switches. In our model each of the eight has one link to every NPU. */
+void plan_atlas_950(struct plan *plan)
+{
+    plan_nodes(plan, "npu", RACK_NPUS, CLASS_NPU);
+    size_t first_switch = plan_nodes(plan, "switch", SWITCHED_PORTS, CLASS_SWITCH);
+    for (size_t npu = 0; npu < RACK_NPUS && !plan->failed; npu++) {
+        size_t place = npu % BOARD_NPUS;
+        ubt_set_number(&plan->fabric->nodes[npu]->values, UBT_LOCAL_ID, (int32_t)npu);
+        for (size_t other = place + 1; other < BOARD_NPUS; other++) {
+            size_t peer = npu - place + other;
+            uint64_t port = make_die_port(plan, npu, board_ports[place][other]);
+            uint64_t peer_port = make_die_port(plan, peer, board_ports[other][place]);
+            plan_cable(plan, npu, port, peer, peer_port, USUAL_CABLE);
+        }
+        for (size_t i = 0; i < SWITCHED_PORTS; i++) {
+            uint64_t port = make_die_port(plan, npu, switched_ports[place / (BOARD_NPUS / 2)][i]);
+            plan_cable(plan, npu, port, first_switch + i, npu, USUAL_CABLE);
+        }
+    }
 }

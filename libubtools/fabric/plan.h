@@ -47,6 +47,7 @@ int32_t rate_code_near(double lane_rate);
 
 /* Returns false if the text does not start with the name of a shape. */
 bool plan_shape(struct plan *plan, const char *specification);
+void plan_atlas_950(struct plan *plan);
 void plan_ns3_case(struct plan *plan, const char *folder);
 
 /* These read a file's text, and return -1 if it is at fault. */

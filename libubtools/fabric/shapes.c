@@ -89,6 +89,14 @@ static void plan_rail(struct plan *plan, const size_t *p)
     }
 }
 
+/* Links each GPU to a switch of each level, where a block of n * span GPUs has `span` switches. */
+static void link_levels(struct plan *plan, size_t n, size_t levels, size_t gpus, size_t first)
+{
+    for (size_t level = 0, span = 1; level < levels; level++, span *= n)
+        for (size_t gpu = 0; gpu < gpus; gpu++)
+            plan_link(plan, gpu, first + level * (gpus / n) + gpu / (span * n) * span + gpu % span);
+}
+
 static void plan_zcube(struct plan *plan, const size_t *p)
 {
     size_t n = p[0], levels = p[1];
@@ -100,14 +108,66 @@ static void plan_zcube(struct plan *plan, const size_t *p)
     size_t per_level = gpus / n;
     plan_nodes(plan, "gpu", gpus, CLASS_NPU);
     size_t first = plan_nodes(plan, "switch", levels * per_level, CLASS_SWITCH);
-    /* At each level a block of n * span GPUs has `span` switches. */
-    for (size_t level = 0, span = 1; level < levels; level++, span *= n)
-        for (size_t gpu = 0; gpu < gpus; gpu++)
-            plan_link(plan, gpu, first + level * per_level + gpu / (span * n) * span + gpu % span);
+    link_levels(plan, n, levels, gpus, first);
     for (size_t level = 1, span = n; level < levels; level++, span *= n)
         for (size_t i = 0; i < gpus; i++)
             plan_link(plan, first + (level - 1) * per_level + i / n,
                       first + level * per_level + i / n / span * span + i % span);
+}
+
+/*
+ * A mesh in which a switch stands for the links of each row. It cannot be routed in dimension
+ * order: packets to and from its switches would close credit loops.
+ */
+static void plan_bcube(struct plan *plan, const size_t *p)
+{
+    size_t n = p[0], levels = p[1];
+    double size = pow((double)n, (double)levels);
+    if (!plan_allows(plan, size + (double)levels * size / (double)n, (double)levels * size))
+        return;
+    size_t gpus = (size_t)size;
+    size_t per_level = gpus / n;
+    plan_nodes(plan, "gpu", gpus, CLASS_NPU);
+    size_t first = plan_nodes(plan, "switch", levels * per_level, CLASS_SWITCH);
+    link_levels(plan, n, levels, gpus, first);
+}
+
+/*
+ * Switches of k ports, half of them down. With fewer than k pods a core switch has several links
+ * to each, so that fewer are needed.
+ */
+static void plan_fat_tree(struct plan *plan, const size_t *p)
+{
+    size_t k = p[0], pods = p[1] ? p[1] : k;
+    if (k % 2 || pods > k) {
+        plan->failed = ubt_fail(plan->error, UBT_ERR_INVALID,
+                                "a fat tree needs an even k, and has at most k pods");
+        return;
+    }
+    size_t half = k / 2;
+    size_t leaves = pods * half;
+    size_t core_links = MIN(k / pods, half);
+    size_t cores_per_spine = howmany(half, core_links);
+    if (!plan_allows(plan, (double)(leaves * (half + 2) + half * cores_per_spine),
+                     3 * (double)(leaves * half)))
+        return;
+    plan_nodes(plan, "host", leaves * half, CLASS_HOST);
+    size_t leaf = plan_nodes(plan, "leaf", leaves, CLASS_SWITCH);
+    size_t spine = plan_nodes(plan, "spine", leaves, CLASS_SWITCH);
+    size_t core = plan_nodes(plan, "core", half * cores_per_spine, CLASS_SWITCH);
+    for (size_t i = 0; i < leaves * half; i++)
+        plan_link(plan, i, leaf + i / half);
+    for (size_t pod = 0; pod < pods; pod++)
+        link_all(plan, leaf + pod * half, half, spine + pod * half, half, 1);
+    for (size_t i = 0; i < leaves; i++)
+        for (size_t uplink = 0; uplink < half; uplink++)
+            plan_link(plan, spine + i, core + i % half * cores_per_spine + uplink / core_links);
+}
+
+static void plan_atlas_shape(struct plan *plan, const size_t *p)
+{
+    (void)p;
+    plan_atlas_950(plan);
 }
 
 static void plan_dragonfly(struct plan *plan, const size_t *p)
@@ -210,8 +270,11 @@ static const struct shape shapes[] = {
      "servers=N,gpus=G,per-leaf=H,spines=S[,planes=P][,links=K]",
      {"servers", "gpus", "per-leaf", "spines", "?planes", "?links"}},
     {"zcube", plan_zcube, "n=N,levels=K", {"n", "levels"}},
+    {"bcube", plan_bcube, "n=N,levels=K", {"n", "levels"}},
+    {"fattree", plan_fat_tree, "k=K[,pods=P]", {"k", "?pods"}},
     {"dragonfly", plan_dragonfly, "groups=G,switches=A,hosts=H", {"groups", "switches", "hosts"}},
     {"ubmesh", plan_ubmesh, "rack, ubmesh:pod or ubmesh:superpod"},
+    {"atlas", plan_atlas_shape, "950"},
 };
 
 static bool read_count(const char *text, size_t *count)
@@ -231,6 +294,8 @@ static bool read_parameters(const struct shape *shape, char *text, size_t *param
     unsigned count;
     if (shape->plan == plan_ubmesh)
         return ubt_value_named(racks, text, &count) && (parameters[0] = count);
+    if (shape->plan == plan_atlas_shape)
+        return strcmp(text, "950") == 0;
     for (size_t i = 0; text; i++) {
         char *value = strsep(&text, shape->keys[0] ? "," : "xX");
         const char *key = shape->keys[0] ? strsep(&value, "=") : NULL;
@@ -260,9 +325,9 @@ bool plan_shape(struct plan *plan, const char *specification)
         if (text && read_parameters(shape, text, parameters))
             shape->plan(plan, parameters);
         else
-            plan->failed = ubt_fail(plan->error, UBT_ERR_INVALID,
-                                    "'%s': expected %s:%s, with numbers from 1 up", specification,
-                                    shape->name, shape->form);
+            plan->failed = ubt_fail(plan->error, UBT_ERR_INVALID, "'%s': expected %s:%s%s",
+                                    specification, shape->name, shape->form,
+                                    strpbrk(shape->form, "=[") ? ", with numbers from 1 up" : "");
         free(text);
         return true;
     }

@@ -6,6 +6,20 @@
 
 #include <stdio.h>
 
+/* Appends the node's neighbours that have no rank yet, and returns how many have one then. */
+static uint32_t rank_neighbours(struct soft *soft, const struct soft_node *node, bool switches_too,
+                                uint32_t ranked)
+{
+    for (uint32_t i = 0; i < node->port_count; i++) {
+        struct soft_node *peer = node->ports[i].peer ? node->ports[i].peer->node : NULL;
+        if (peer && peer->island == NO_ISLAND && (switches_too || !ubt_is_switch(peer->plan))) {
+            peer->island = node->island;
+            soft->by_rank[ranked++] = peer->index;
+        }
+    }
+    return ranked;
+}
+
 static void rank_nodes(struct soft *soft)
 {
     uint32_t ranked = 0;
@@ -17,13 +31,10 @@ static void rank_nodes(struct soft *soft)
         for (uint32_t next = ranked++; next < ranked; next++) {
             struct soft_node *node = &soft->nodes[soft->by_rank[next]];
             node->rank = next;
-            for (uint32_t i = 0; i < node->port_count; i++) {
-                struct soft_node *peer = node->ports[i].peer ? node->ports[i].peer->node : NULL;
-                if (peer && peer->island == NO_ISLAND) {
-                    peer->island = node->island;
-                    soft->by_rank[ranked++] = peer->index;
-                }
-            }
+            /* An NPU that ranked between the root's switches could use only some of them. */
+            if (node->index == root && !ubt_is_switch(node->plan))
+                ranked = rank_neighbours(soft, node, false, ranked);
+            ranked = rank_neighbours(soft, node, true, ranked);
         }
     }
 }

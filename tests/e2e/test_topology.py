@@ -27,6 +27,10 @@ class Shapes(ProgramTest):
             ("rail:servers=100,gpus=8,per-leaf=64,spines=8,links=1", 800, 24, 800 + 128, 4),
             ("rail:servers=4,gpus=2,per-leaf=4,spines=2,planes=2", 8, 8, 2 * (8 + 8), 4),
             ("zcube:n=3,levels=2", 9, 6, 27, 3),
+            ("bcube:n=3,levels=3", 27, 27, 81, 6),
+            ("fattree:k=4", 16, 20, 48, 6),
+            ("fattree:k=8,pods=3", 48, 12 + 12 + 8, 144, 6),
+            ("atlas:950", 64, 8, 224 + 512, 2),
             ("dragonfly:groups=3,switches=2,hosts=2", 12, 6, 12 + 3 + 3, 5),
             ("ubmesh:rack", 65, 18, rack, 2),
             ("ubmesh:pod", 16 * 65, 16 * 18, 16 * rack + 48 * 32, 6),
@@ -36,6 +40,17 @@ class Shapes(ProgramTest):
                 found = [stats[key] for key in ("endpoints", "switches", "links", "diameter_hops")]
                 self.assertEqual(found, [endpoints, switches, links, diameter])
                 self.assertIs(stats["simulated"], True)
+
+    def test_routes_of_switched_shapes_have_no_credit_loop(self) -> None:
+        for shape in ("bcube:n=3,levels=3", "fattree:k=4", "fattree:k=6,pods=4", "atlas:950"):
+            with self.subTest(shape):
+                health = self.json("ubctl", "-S", f"soft:{shape}", "health", "--window", "0.01")
+                self.assertEqual((health["status"], health["findings"]), ("ok", []))
+
+    def test_every_npu_of_an_atlas_reaches_another_board_by_all_switches(self) -> None:
+        for source in ("npu0", "npu3", "npu12"):
+            trace = self.json("ubctl", "-S", "soft:atlas:950", "trace", source, "npu20")
+            self.assertEqual([path["hops"] for path in trace["paths"]], [2] * 8)
 
     def test_a_mesh_links_nodes_that_differ_in_one_coordinate(self) -> None:
         pairs = {frozenset(map(node_of, link)) for link in self.links("soft:mesh:3x4")}
