@@ -16,6 +16,7 @@ enum { STEPS_PER_OCTAVE = 512, LOWEST_OCTAVE = -80, STEPS_PER_DB = 100, BRIGHTES
 #define NODE_IDS (INT64_C(1) << 24)
 
 enum { MOST_PERIODS = 1500, FEWEST_PERIODS = 6, ROOM_BYTES = 256 << 20, ROW_BYTES = 16 };
+enum { BATCHES_PER_TIER = 100 };
 static const int64_t tier_seconds[] = {0, 60, 600, 3600, 6 * 3600, 48 * 3600};
 
 static bool is_light(size_t what)
@@ -156,14 +157,21 @@ static int64_t count_periods(struct database *database, int64_t tier)
                        query(database, "SELECT count(*) FROM periods WHERE tier = ?", "i", tier));
 }
 
-/* Two periods a tier at most, so that no look takes long after the fabric has grown. */
-static void thin(struct database *database, const struct ubt_fabric *fabric, uint8_t *scratch)
+/*
+ * Counting many periods costs more than storing a small one, so those are thinned in batches. Two
+ * batches a tier at most, so that no look takes long after the fabric has grown.
+ */
+static void thin(struct database *database, const struct ubt_fabric *fabric, int64_t period,
+                 uint8_t *scratch)
 {
     size_t period_bytes = fabric->port_count * PORT_BYTES + (fabric->node_count + 1) * ROW_BYTES;
     size_t fitting = ROOM_BYTES / COUNT_OF(tier_seconds) / period_bytes;
     int64_t most = (int64_t)MIN(MAX(fitting, FEWEST_PERIODS), MOST_PERIODS);
+    int64_t batch = 1 + most / BATCHES_PER_TIER;
+    if (period % batch)
+        return;
     for (int64_t tier = 0; tier < (int64_t)COUNT_OF(tier_seconds); tier++) {
-        int64_t excess = MIN(count_periods(database, tier) - most, 2);
+        int64_t excess = MIN(count_periods(database, tier) - most, 2 * batch);
         if (excess <= 0)
             break;
         while (excess--)
@@ -191,7 +199,7 @@ void store_samples(struct database *database, const struct look *look, const int
         write_row(database, period * NODE_IDS + node_ids[i], scratch,
                   (size_t)node->port_count * PORT_BYTES);
     }
-    thin(database, fabric, scratch);
+    thin(database, fabric, period, scratch);
     free(scratch);
 }
 

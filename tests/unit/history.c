@@ -43,7 +43,7 @@ static void thinning_keeps_peaks(void **state)
     struct ubt_sample *samples;
     size_t count;
     assert_int_equal(ubt_history_samples(history, "NPU0:0", 0, &samples, &count, NULL), 0);
-    assert_in_range(count, 3100, 3101);
+    assert_in_range(count, 3100, 3116);
     int64_t next_ns = START_NS, worst_ns = START_NS + WORST * MINUTE_NS;
     for (const struct ubt_sample *sample = samples; sample < samples + count; sample++) {
         bool has_worst = sample->first_ns <= worst_ns && worst_ns <= sample->last_ns;
