@@ -1,4 +1,4 @@
-/* Writing a history, and reading what a monitor remembers. docs/history.md has the format. */
+/* Writing a history, and reading what a monitor remembers. docs/state.md has the format. */
 #ifndef UBTOOLS_HISTORY_STORE_H
 #define UBTOOLS_HISTORY_STORE_H
 
