@@ -10,4 +10,10 @@ enum {
 
 #define PAYLOAD_BITS_PER_FLIT (8.0 * FULL_PACKET_BYTES / FULL_PACKET_FLITS)
 
+/* The share of what a flow sends that is new to its receiver, when it loses so many packets. */
+static inline double goodput_share(double loss)
+{
+    return 1 - loss;
+}
+
 #endif
