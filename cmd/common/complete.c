@@ -74,7 +74,7 @@ void offer_value(struct completion *completion, const char *placeholder, const c
     static const char *const words[][2] = {
         {"SOURCE", "hw soft soft:"},
         {"TOPOLOGY", "mesh: torus: clos: fattree: rail: zcube: bcube: dragonfly: atlas:950 "
-                     "ubmesh:rack ubmesh:pod ubmesh:superpod"},
+                     "layers: ubmesh:rack ubmesh:pod ubmesh:superpod"},
         {"PATTERN", "uniform all-reduce all-to-all incast none"},
         {"FAULT", "down up clear stuck flap= width= rate= ber= loss= delay= swap= dead silent "
                   "ramp= rx-power= tx-power= module= route= firmware= guid="},

@@ -76,7 +76,8 @@ static int run_daemon(void *data, int argc, char **argv)
             "  clos:leaves=L,spines=S,hosts=H[,links=K]\n"
             "  rail:servers=N,gpus=G,per-leaf=H,spines=S[,planes=P][,links=K]\n"
             "  zcube:n=N,levels=K      dragonfly:groups=G,switches=A,hosts=H\n"
-            "  bcube:n=N,levels=K      fattree:k=K[,pods=P]      atlas:950\n\n"
+            "  bcube:n=N,levels=K      fattree:k=K[,pods=P]      atlas:950\n"
+            "  layers:SIZE[,SIZE...]+RULE[+RULE...], as in ubtools(7)\n\n"
             "Example:\n  soft-ub run ubmesh:rack &\n",
             argc, argv))
         return context->operands.status;

@@ -228,7 +228,7 @@ static void plan_topology(struct plan *plan, const char *topology)
             ubt_fail(plan->error, UBT_ERR_NOT_FOUND,
                      "'%s' is no file, and no shape such as mesh:8x8, torus:4x4x4, "
                      "clos:leaves=4,spines=2,hosts=8, fattree:, rail:, zcube:, bcube:, dragonfly:, "
-                     "atlas:950 or ubmesh:rack",
+                     "layers:, atlas:950 or ubmesh:rack",
                      topology);
     }
     if (!plan->failed && !plan->links)

@@ -2,6 +2,7 @@
 #include <ubtools/parse.h>
 
 #include "base/util.h"
+#include "fabric/layers.h"
 #include "fabric/plan.h"
 
 #include <math.h>
@@ -317,11 +318,16 @@ static bool read_parameters(const struct shape *shape, char *text, size_t *param
 bool plan_shape(struct plan *plan, const char *specification)
 {
     size_t length = strcspn(specification, ":");
+    const char *rest = specification + length + (specification[length] == ':');
+    if (length == strlen("layers") && strncasecmp(specification, "layers", length) == 0) {
+        plan_layers(plan, rest);
+        return true;
+    }
     for (const struct shape *shape = shapes; shape < shapes + COUNT_OF(shapes); shape++) {
         if (strlen(shape->name) != length || strncasecmp(shape->name, specification, length) != 0)
             continue;
         size_t parameters[MOST_PARAMETERS] = {0};
-        char *text = strdup(specification + length + (specification[length] == ':'));
+        char *text = strdup(rest);
         if (text && read_parameters(shape, text, parameters))
             shape->plan(plan, parameters);
         else

@@ -27,8 +27,8 @@ static void load(const char *topology, const char *names)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const char *const shapes[] = {"mesh",  "torus",     "clos",  "rail",
-                                         "zcube", "dragonfly", "bcube", "fattree"};
+    static const char *const shapes[] = {"mesh",      "torus", "clos",    "rail",  "zcube",
+                                         "dragonfly", "bcube", "fattree", "layers"};
     static const char *const case_files[] = {"node.csv", "topology.csv", "routing_table.csv"};
     char specification[256];
     if (!size--)
