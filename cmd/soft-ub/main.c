@@ -56,6 +56,7 @@ static int run_daemon(void *data, int argc, char **argv)
 {
     struct context *context = data;
     struct ubt_soft_options settings = {0};
+    uint64_t virtual_lanes = 0;
     const struct cli_option options[] = {
         {"capture", 0, "FILE", "record the packets that tools send into the fabric and get back",
          .text = &settings.capture, .file = CLI_OUTPUT},
@@ -65,6 +66,10 @@ static int run_daemon(void *data, int argc, char **argv)
         {"ns3-routes", 0, NULL, "follow the routing_table.csv of an ns-3-ub case folder",
          .flag = &settings.ns3_routes},
         {"optical", 0, NULL, "give every link optical modules", .flag = &settings.all_optical},
+        {"routing", 0, "KIND", "with all-paths, sprayed packets take longer paths too",
+         .choice = &settings.routing, .choices = ubt_soft_routing_names()},
+        {"virtual-lanes", 0, "N", "that all-paths uses (2); on one it can deadlock",
+         .number = &virtual_lanes, .least = 1, .most = 2},
         {0},
     };
     if (!parse(
@@ -83,6 +88,7 @@ static int run_daemon(void *data, int argc, char **argv)
         return context->operands.status;
     settings.topology = context->operands.values[0];
     settings.socket = context->socket;
+    settings.virtual_lanes = (unsigned)virtual_lanes;
     catch_interrupts();
     struct ubt_soft_daemon *daemon = ubt_soft_start(&settings, &context->error);
     if (!daemon)

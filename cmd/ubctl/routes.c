@@ -94,7 +94,24 @@ int run_route(void *data, int argc, char **argv)
     return finish(context, &out);
 }
 
-static json_object *describe_path(const struct ubt_path *path)
+static const char *describe_traffic(const struct ubt_path *path)
+{
+    if (!path->is_steered)
+        return "unsprayed";
+    return path->is_sprayed_only ? "sprayed" : "any";
+}
+
+/* Packets that follow the tables stay on lane 0. */
+static void put_steering(json_object *item, const struct ubt_path *path)
+{
+    json_object *lanes = put_array(item, "virtual_lanes");
+    for (size_t i = 0; i < path->hops; i++)
+        append(lanes, json_object_new_int(path->is_steered ? path->virtual_lanes[i] : 0));
+    put_text(item, "traffic", describe_traffic(path));
+    put_real(item, "sprayed_percent", 100 * path->share);
+}
+
+static json_object *describe_path(const struct ubt_trace *trace, const struct ubt_path *path)
 {
     size_t size = (path->hops + 1) * (UBT_PORT_TEXT + 3);
     g_autofree char *buffer = g_malloc(size);
@@ -108,13 +125,20 @@ static json_object *describe_path(const struct ubt_path *path)
         append(ports, port_name(path->ports[i]));
     put_text(item, "ends_at", path->last ? path->last->name : NULL);
     put_text(item, "path", buffer);
+    if (trace->has_steered_paths)
+        put_steering(item, path);
     return item;
 }
 
 int run_trace(void *data, int argc, char **argv)
 {
-    static const struct column columns[] = {
-        {"result", "RESULT"}, {"hops", "HOPS"}, {"path", "PATH"}, {0}};
+    static const struct column columns[] = {{"result", "RESULT"},
+                                            {"hops", "HOPS"},
+                                            {"traffic", "TRAFFIC", IF_ANY},
+                                            {"sprayed_percent", "SPRAYED%", IF_ANY},
+                                            {"virtual_lanes", "VLS", IF_ANY},
+                                            {"path", "PATH"},
+                                            {0}};
     struct context *context = data;
     uint64_t most = 256;
     const struct cli_option options[] = {{"max-paths", 0, "N",
@@ -132,7 +156,12 @@ int run_trace(void *data, int argc, char **argv)
     struct ubt_trace trace;
     if (!to)
         return EXIT_TROUBLE;
-    if (ubt_trace(context->source, context->fabric, from, to, most, &trace, &context->error) < 0) {
+    /* Sprayed packets are split by the links' rates. */
+    if (ubt_has(&from->values, UBT_ALL_PATH_LANES) &&
+        ubt_survey(context->source, context->fabric, NULL, UBT_PORT_DETAILS, &context->error) < 0)
+        return fail_with(&context->error);
+    if (ubt_trace_all_paths(context->source, context->fabric, from, to, most, &trace,
+                            &context->error) < 0) {
         ubt_trace_free(&trace);
         return fail_with(&context->error);
     }
@@ -142,15 +171,18 @@ int run_trace(void *data, int argc, char **argv)
     output_table(&out, "paths", NULL, columns);
     for (size_t i = 0; i < trace.count; i++) {
         ends[trace.paths[i].end]++;
-        output_item(&out, describe_path(&trace.paths[i]));
+        output_item(&out, describe_path(&trace, &trace.paths[i]));
     }
     json_object *sums = json_object_new_object();
     put_real(sums, "arriving", trace.arriving);
+    if (trace.has_uncounted_paths)
+        put_bool(sums, "more_uncounted", true);
     put_count(sums, "loops", ends[UBT_LOOPS]);
     put_count(sums, "black_holes", ends[UBT_NO_ROUTE] + ends[UBT_DEAD_PORT]);
     output_members(&out, sums, NULL);
     if (trace.arriving > (double)ends[UBT_ARRIVES])
-        output_remark(&out, "%.0f paths arrive; --max-paths lists more.", trace.arriving);
+        output_remark(&out, "%s%.0f paths arrive; --max-paths lists more.",
+                      trace.has_uncounted_paths ? "At least " : "", trace.arriving);
     ubt_trace_free(&trace);
     finish(context, &out);
     return ends[UBT_LOOPS] || ends[UBT_NO_ROUTE] || ends[UBT_DEAD_PORT] ? EXIT_AT_FAULT

@@ -244,6 +244,12 @@ static int find_line_rate(struct client *client)
         ubt_routes_read(&reader, cna, 1, &routes, &client->error) == 0;
     int count = known ? ubt_next_hops(from, &routes, cna, ports) : 0;
     ubt_routes_free(&routes);
+    if (known && test->spray && ubt_has(&from->values, UBT_ALL_PATH_LANES)) {
+        count = 0;
+        for (uint16_t i = 0; i < from->port_count; i++)
+            if (from->ports[i].state == UBT_PORT_UP)
+                ports[count++] = i;
+    }
     for (int i = 0; i < count; i++) {
         double rate = ubt_line_rate(&from->ports[ports[i]], true);
         client->line_rate = i && (test->spray || test->flows > 1) ? client->line_rate + rate

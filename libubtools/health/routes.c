@@ -384,7 +384,6 @@ void check_routes(struct judge *judge)
         return;
     }
     size_t nodes = judge->fabric->node_count;
-    size_t vertices = MAX(nodes, judge->fabric->port_count);
     struct router router = {
         .judge = judge,
         .stops = allocate(judge, nodes, sizeof(struct stop)),
@@ -397,8 +396,8 @@ void check_routes(struct judge *judge)
         .walk = {.successor = next_node,
                  .on_cycle = on_loop,
                  .context = &router,
-                 .colours = allocate(judge, vertices, 1),
-                 .steps = allocate(judge, vertices, sizeof(struct step))},
+                 .colours = allocate(judge, nodes, 1),
+                 .steps = allocate(judge, nodes, sizeof(struct step))},
     };
     /* Ports that are only placeholders lead nowhere. */
     for (size_t i = 0; router.channels && i < judge->fabric->port_count; i++)

@@ -124,6 +124,10 @@ void clear_counter(struct soft *soft, struct soft_port *port, enum soft_counter 
     settle(soft, port);
     if (port->totals)
         port->totals[id] = (struct total){0};
+    if (id == SOFT_TX_PACKETS)
+        port->vl1_tx_packets = 0;
+    if (id == SOFT_RX_PACKETS)
+        port->vl1_rx_packets = 0;
 }
 
 void read_counters(const struct soft *soft, const struct soft_port *port,

@@ -5,6 +5,7 @@
 #include <ubtools/topology.h>
 
 #include "base/random.h"
+#include "fabric/all_paths.h"
 #include "fabric/plan.h"
 
 #include <math.h>
@@ -88,6 +89,25 @@ static bool build(struct soft *soft)
     return true;
 }
 
+const struct ubt_value_name *ubt_soft_routing_names(void)
+{
+    static const struct ubt_value_name names[] = {
+        {UBT_ROUTING_TABLES, "tables"}, {UBT_ROUTING_ALL_PATHS, "all-paths"}, {0}};
+    return names;
+}
+
+static int set_routing(struct soft *soft, const struct ubt_soft_options *options,
+                       struct ubt_error *error)
+{
+    if (options->ns3_routes && load_ns3_routes(soft, options->topology, error) < 0)
+        return -1;
+    if (options->routing == UBT_ROUTING_ALL_PATHS)
+        return begin_all_paths(soft, options->virtual_lanes, error);
+    if (options->virtual_lanes > 1)
+        return ubt_fail(error, UBT_ERR_INVALID, "only all-path routing uses a second virtual lane");
+    return 0;
+}
+
 struct soft *soft_new(const struct ubt_soft_options *options, struct ubt_error *error)
 {
     struct soft *soft = calloc(1, sizeof *soft);
@@ -101,7 +121,7 @@ struct soft *soft_new(const struct ubt_soft_options *options, struct ubt_error *
     soft_tick(soft);
     if ((soft->plan = ubt_topology_load_columns(options->topology, options->columns, error)) &&
         add_unnamed_network(soft->plan, error) == 0 && (build(soft) || !ubt_fail_memory(error)) &&
-        (!options->ns3_routes || load_ns3_routes(soft, options->topology, error) == 0))
+        set_routing(soft, options, error) == 0)
         return soft;
     soft_free(soft);
     return NULL;
@@ -125,6 +145,7 @@ void soft_free(struct soft *soft)
     free(soft->flapping);
     free(soft->ramps);
     forget_routes(soft);
+    all_paths_free(soft->all_paths);
     ubt_fabric_free(soft->plan);
     free(soft);
 }
@@ -234,6 +255,7 @@ void train(struct soft *soft, struct soft_port *port, bool bounce)
     enum ubt_port_state state = state_of(soft, port);
     bool was_up = port->state == UBT_PORT_UP && !bounce;
     uint8_t old_width = port->tx_width;
+    soft->all_paths_stale = true;
     for (size_t i = 0; i < 2 && ends[i]; i++)
         settle(soft, ends[i]);
     for (size_t i = 0; i < 2 && ends[i]; i++) {

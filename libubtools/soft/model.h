@@ -4,6 +4,7 @@
 
 #include <ubtools/capture.h>
 #include <ubtools/hostlist.h>
+#include <ubtools/trace.h>
 
 #include "base/table.h"
 #include "config/places.h"
@@ -79,7 +80,8 @@ struct soft_port {
     float load, next_load; /* offered, in flits a second */
     /* A counter is its total, plus its present rate times the time since `settled_ns`. */
     int64_t settled_ns;
-    struct total *totals; /* NULL while all are zero */
+    struct total *totals;                    /* NULL while all are zero */
+    uint64_t vl1_tx_packets, vl1_rx_packets; /* of the totals; all others are on VL 0 */
     uint32_t ups, downs;
     struct link_event *events; /* room for SOFT_HISTORY; NULL until the link first goes down */
     uint32_t event_count;
@@ -135,11 +137,23 @@ struct soft {
     uint32_t *first_link, *neighbours; /* live links, as arrays */
     struct route_cache *route_cache;   /* NULL until needed */
 
+    struct all_paths *all_paths; /* NULL unless it routes so; see current_all_paths() */
+    uint8_t all_path_lanes;
+    bool all_paths_stale;
+    uint64_t all_paths_version;
+
     struct load load;
     struct soft_session *sessions;
     size_t tap_count;
     struct ubt_capture_writer *capture;
     struct ubt_error capture_error;
+};
+
+/* It stands for UB-Mesh's source-routing header. UB 2.0 has none, so it is in no packet's bytes. */
+struct source_route {
+    uint16_t ports[UBT_MAX_STEERED_HOPS];
+    uint8_t lanes[UBT_MAX_STEERED_HOPS];
+    uint8_t hops; /* 0 if the packet follows the route tables */
 };
 
 /* A packet on its way. */
@@ -150,6 +164,7 @@ struct flight {
         struct soft_node *node;    /* where it arrives */
         struct soft_port *ingress; /* NULL where it enters the fabric */
         uint32_t length, hops;
+        struct source_route route;
         uint8_t bytes[];
     } * parcel;
 };
@@ -175,6 +190,8 @@ struct soft_session {
     uint64_t next_order;
     int64_t *busy_until; /* for each port; NULL until needed */
     struct tap tap;
+    struct table steered_pairs; /* as of `all_paths_version` */
+    uint64_t all_paths_version;
 };
 
 static inline struct soft_port *other_end(const struct soft_port *port)
@@ -255,6 +272,18 @@ void planned_routes(struct soft *soft, const struct soft_node *node, uint32_t cn
 /* All nodes from which `to` can be reached, farthest first; NULL if memory ran out. */
 const uint32_t *nodes_toward(struct soft *soft, struct soft_node *to, size_t *count);
 void forget_routes(struct soft *soft);
+
+/* steering.c */
+/* Turns all-path routing on. 0 lanes stands for two. */
+int begin_all_paths(struct soft *soft, unsigned lanes, struct ubt_error *error);
+/* As the links are now; NULL if it is off. */
+struct all_paths *current_all_paths(struct soft *soft);
+/* Appends the answer to SOFT_ROUTING. */
+void describe_routing(struct soft *soft, const struct soft_node *node, struct buffer *reply);
+/* For the next sprayed packet to a CNA. It leaves `route` alone where the tables are as good. */
+void choose_source_route(struct soft_session *session, struct soft_node *from, uint32_t cna,
+                         struct source_route *route);
+void forget_steered_pairs(struct soft_session *session);
 
 /* agent.c: writes a node's answer to a management request, and returns its length, or 0. */
 size_t answer_management(struct soft *soft, struct soft_node *node,

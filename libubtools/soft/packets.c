@@ -69,18 +69,18 @@ void drop_flights(struct soft_session *session)
         discard(session, session->flights[--session->flight_count].parcel);
 }
 
-static bool launch(struct soft_session *session, struct soft_node *node, const uint8_t *bytes,
-                   size_t length, int64_t time_ps)
+/* NULL if too many are on their way. */
+static struct parcel *new_parcel(struct soft_session *session, struct soft_node *node,
+                                 const uint8_t *bytes, size_t length)
 {
     struct parcel *parcel =
         session->flight_bytes < MOST_FLIGHT_BYTES ? malloc(sizeof *parcel + length) : NULL;
     if (!parcel)
-        return false;
+        return NULL;
     *parcel = (struct parcel){node, .length = (uint32_t)length};
     memcpy(parcel->bytes, bytes, length);
     session->flight_bytes += sizeof *parcel + length;
-    schedule(session, parcel, time_ps);
-    return true;
+    return parcel;
 }
 
 static unsigned cfg_of(const uint8_t *bytes)
@@ -130,6 +130,7 @@ static void transmit(struct soft_session *session, struct parcel *parcel, struct
     *busy_until = MIN(MAX(*busy_until, ready) + llround(flits_of(parcel) * 1e12 / share),
                       LATEST_NS * PS_PER_NS);
     count(port, SOFT_TX_PACKETS, 1);
+    port->vl1_tx_packets += ubt_get(parcel->bytes, UBT_lph_vl) == 1;
     count(port, SOFT_TX_FLITS, flits_of(parcel));
     parcel->node = port->peer->node;
     parcel->ingress = port->peer;
@@ -168,9 +169,10 @@ static void deliver(struct soft_session *session, const struct parcel *parcel, s
         if (is_management_request(&packet)) {
             uint8_t answer[MESSAGE_BYTES];
             size_t length = answer_management(session->soft, parcel->node, &packet, answer);
-            if (length)
-                launch(session, parcel->node, answer, length,
-                       session->now_ps + (int64_t)MANAGEMENT_NS * PS_PER_NS);
+            struct parcel *response =
+                length ? new_parcel(session, parcel->node, answer, length) : NULL;
+            if (response)
+                schedule(session, response, session->now_ps + (int64_t)MANAGEMENT_NS * PS_PER_NS);
             return;
         }
     }
@@ -214,6 +216,20 @@ static int port_by_route(struct soft_session *session, const struct parcel *parc
     return choices ? ports[random_below(&seed, (uint32_t)choices)] : NOWHERE;
 }
 
+/* A switch may rewrite the VL (5.3.6), and the ICRC does not cover it. */
+static int port_by_source_route(struct parcel *parcel)
+{
+    ubt_set(parcel->bytes, UBT_lph_vl, parcel->route.lanes[parcel->hops]);
+    return parcel->route.ports[parcel->hops];
+}
+
+static int choose_egress(struct soft_session *session, struct parcel *parcel)
+{
+    if (parcel->hops < parcel->route.hops)
+        return port_by_source_route(parcel);
+    return is_enumeration(parcel->bytes) ? port_by_path(parcel) : port_by_route(session, parcel);
+}
+
 /* Returns whether the packet got across the link that it arrives on. */
 static bool receive(struct soft_session *session, const struct parcel *parcel)
 {
@@ -223,6 +239,7 @@ static bool receive(struct soft_session *session, const struct parcel *parcel)
     if (session->soft->tap_count)
         tap_packet(session, parcel);
     count(port, SOFT_RX_PACKETS, 1);
+    port->vl1_rx_packets += ubt_get(parcel->bytes, UBT_lph_vl) == 1;
     count(port, SOFT_RX_FLITS, flits_of(parcel));
     if (port->cable->faults.loss == 0 ||
         random_fraction(&session->seed) >= port->cable->faults.loss)
@@ -235,8 +252,7 @@ static void step(struct soft_session *session, struct parcel *parcel, struct buf
 {
     struct soft_node *node = parcel->node;
     if (!node->dead && (!parcel->ingress || receive(session, parcel))) {
-        int egress =
-            is_enumeration(parcel->bytes) ? port_by_path(parcel) : port_by_route(session, parcel);
+        int egress = choose_egress(session, parcel);
         if (egress == HERE) {
             deliver(session, parcel, reply);
         } else if (egress >= 0 && (uint32_t)egress < node->port_count && node->ports[egress].peer &&
@@ -249,6 +265,16 @@ static void step(struct soft_session *session, struct parcel *parcel, struct buf
         }
     }
     discard(session, parcel);
+}
+
+/* The sender's controller says in the RT field that the packet need not take a shortest path. */
+static void steer_if_sprayed(struct soft_session *session, struct parcel *parcel)
+{
+    if (!(ubt_get(parcel->bytes, UBT_lph_rt) & UBT_RT_PER_PACKET) || is_enumeration(parcel->bytes))
+        return;
+    choose_source_route(session, parcel->node, NTH_GET(parcel->bytes, dcna), &parcel->route);
+    if (parcel->route.hops)
+        ubt_set(parcel->bytes, UBT_lph_rt, UBT_RT_PER_PACKET);
 }
 
 static int take_in(struct soft_session *session, struct reading_head *body, struct ubt_error *error)
@@ -270,11 +296,15 @@ static int take_in(struct soft_session *session, struct reading_head *body, stru
             ? &soft->nodes[soft->by_cna[source] - 1]
             : session->home;
     int64_t time_ps = MAX(MIN(MAX(header.time_ns, 0), LATEST_NS) * PS_PER_NS, session->now_ps);
+    struct parcel *parcel = new_parcel(session, node, bytes, header.length);
+    if (!parcel)
+        return ubt_fail(error, UBT_ERR_LIMIT, "too many packets are on their way");
+    if (soft->all_paths)
+        steer_if_sprayed(session, parcel);
     if (node == session->home)
-        record(session, bytes, header.length, time_ps / PS_PER_NS, UBT_SENT);
-    return launch(session, node, bytes, header.length, time_ps)
-               ? 0
-               : ubt_fail(error, UBT_ERR_LIMIT, "too many packets are on their way");
+        record(session, parcel->bytes, parcel->length, time_ps / PS_PER_NS, UBT_SENT);
+    schedule(session, parcel, time_ps);
+    return 0;
 }
 
 int run_packets(struct soft_session *session, struct reading_head body, struct buffer *reply,

@@ -50,7 +50,10 @@ enum request {
     SOFT_MODULES,
     /* -> a GUID, a uint32 port and a text with its terminator, for each label such as 1/0/3 */
     SOFT_LABELS,
-    SOFT_LAST_REQUEST = SOFT_LABELS,
+    /* a GUID -> under all-path routing, uint32 virtual lanes and struct soft_port_routing for each
+     */
+    SOFT_ROUTING,
+    SOFT_LAST_REQUEST = SOFT_ROUTING,
 };
 
 /* A node that its own host reaches without the fabric, as the driver reaches an NPU. */
@@ -59,6 +62,11 @@ struct soft_hosted_node {
     int32_t local_id;
     uint32_t has_dies;                                    /* its ports are labelled DIE/PORT */
     uint8_t die_ports[UBT_DIE_PORTS * UBT_DIE_PORTS / 8]; /* a bit for each such port */
+};
+
+/* What the fabric manager has set on a port; see fabric/all_paths.h. */
+struct soft_port_routing {
+    uint16_t dimension, leads_up;
 };
 
 struct soft_header {

@@ -44,6 +44,7 @@ void refresh_routes(struct soft *soft)
     if (!soft->routes_stale)
         return;
     soft->routes_stale = false;
+    soft->all_paths_stale = true;
     soft->load.pending = true;
     soft->load.next_destination = 0;
     forget_routes(soft);

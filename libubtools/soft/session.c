@@ -24,6 +24,7 @@ void session_free(struct soft_session *session)
     UNLINK(session->soft->sessions, session)
     session->soft->tap_count -= session->tap.port != NULL;
     drop_flights(session);
+    forget_steered_pairs(session);
     free(session->flights);
     free(session->busy_until);
     free(session->tap.frames.data);
@@ -172,6 +173,8 @@ static int serve_node(struct soft_session *session, uint32_t kind, struct readin
     if (kind == SOFT_FIRMWARE) {
         char version[FIRMWARE_TEXT] = "B0001_0000";
         buffer_add(reply, *node->firmware ? node->firmware : version, sizeof version);
+    } else if (kind == SOFT_ROUTING) {
+        describe_routing(soft, node, reply);
     } else if (kind == SOFT_MODULES) {
         list_modules(soft, node, reply);
     } else if (kind == SOFT_COUNTERS) {
@@ -182,10 +185,11 @@ static int serve_node(struct soft_session *session, uint32_t kind, struct readin
     } else {
         if (!take_bytes(&body, &port, sizeof port) || port >= node->port_count)
             return bad_request(error);
-        /* All traffic is on VL0. */
         read_counters(soft, &node->ports[port], &reading);
-        struct ubt_virtual_lanes lanes = {{reading.values[SOFT_TX_PACKETS]},
-                                          {reading.values[SOFT_RX_PACKETS]}};
+        uint64_t sent = MIN(node->ports[port].vl1_tx_packets, reading.values[SOFT_TX_PACKETS]);
+        uint64_t received = MIN(node->ports[port].vl1_rx_packets, reading.values[SOFT_RX_PACKETS]);
+        struct ubt_virtual_lanes lanes = {{reading.values[SOFT_TX_PACKETS] - sent, sent},
+                                          {reading.values[SOFT_RX_PACKETS] - received, received}};
         for (size_t vl = 0; vl < 8 && node->ports[port].peer; vl++)
             lanes.credits[vl] = vl ? INITIAL_CREDIT : (uint32_t)reading.values[SOFT_LEAST_CREDIT];
         buffer_add(reply, &lanes, sizeof lanes);
@@ -247,6 +251,7 @@ static int dispatch(struct soft_session *session, uint32_t kind, struct reading_
     case SOFT_COUNTERS:
     case SOFT_LANES:
     case SOFT_MODULES:
+    case SOFT_ROUTING:
         return serve_node(session, kind, body, reply, error);
     case SOFT_FAULT:
         target = body.left < 4096 ? take_word(&body) : NULL;

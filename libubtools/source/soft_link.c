@@ -1,5 +1,6 @@
 #include "source/soft_link.h"
 
+#include <ubtools/parse.h>
 #include <ubtools/soft.h>
 
 #include "base/util.h"
@@ -46,6 +47,23 @@ static int connect_to(struct soft_link *link, const char *path, struct ubt_error
     return 0;
 }
 
+/* A fabric inside the process has no command line of its own. */
+static int read_routing_variables(struct ubt_soft_options *options, struct ubt_error *error)
+{
+    const char *routing = secure_getenv("UBTOOLS_ROUTING");
+    const char *lanes = secure_getenv("UBTOOLS_VIRTUAL_LANES");
+    uint64_t count = 0;
+    if (routing && *routing &&
+        !ubt_value_named(ubt_soft_routing_names(), routing, &options->routing))
+        return ubt_fail(error, UBT_ERR_INVALID,
+                        "UBTOOLS_ROUTING is '%.40s'; expected tables or all-paths", routing);
+    if (lanes && *lanes && (!ubt_parse_number(lanes, &count) || count < 1 || count > 2))
+        return ubt_fail(error, UBT_ERR_INVALID, "UBTOOLS_VIRTUAL_LANES is '%.40s'; expected 1 or 2",
+                        lanes);
+    options->virtual_lanes = (unsigned)count;
+    return 0;
+}
+
 int link_open(struct soft_link *link, const char *topology, const char *socket,
               const struct ubt_source_options *options, struct ubt_error *error)
 {
@@ -54,6 +72,8 @@ int link_open(struct soft_link *link, const char *topology, const char *socket,
         return connect_to(link, socket, error);
     struct ubt_soft_options soft_options = {
         .topology = topology, .seed = options->seed, .columns = options->columns};
+    if (read_routing_variables(&soft_options, error) < 0)
+        return -1;
     link->soft = soft_new(&soft_options, error);
     if (!link->soft)
         return -1;

@@ -135,19 +135,6 @@ static int apply_labels(struct soft_source *source, struct ubt_fabric *fabric,
     return 0;
 }
 
-static int scan(struct ubt_source *base, struct ubt_fabric *fabric, struct ubt_error *error)
-{
-    struct soft_source *source = own(base);
-    fabric->simulated = true;
-    fabric->time_ns = clock_ns(CLOCK_REALTIME);
-    if (discover_soft(&source->link, &source->exchange, source->home, fabric, error) < 0)
-        return -1;
-    source->own_cna = (uint16_t)MAX(ubt_number(&fabric->nodes[0]->values, UBT_CNA), 0);
-    if (apply_labels(source, fabric, error) < 0)
-        return -1;
-    return apply_own_names(base, fabric, false, error);
-}
-
 static struct buffer *ask_about(struct soft_source *source, const struct ubt_node *node)
 {
     struct buffer *request = link_begin(&source->link);
@@ -156,6 +143,51 @@ static struct buffer *ask_about(struct soft_source *source, const struct ubt_nod
         buffer_add(request, &(uint32_t){(uint32_t)ubt_number(&node->values, UBT_CNA)},
                    sizeof(uint32_t));
     return request;
+}
+
+/* Firmware says how the fabric manager has set a node up. It sets up all alike, or none. */
+static int read_routing(struct soft_source *source, struct ubt_fabric *fabric,
+                        struct ubt_error *error)
+{
+    for (size_t i = 0; i < fabric->node_count; i++) {
+        struct ubt_node *node = fabric->nodes[i];
+        struct reading_head reply;
+        struct ubt_error failure;
+        struct soft_port_routing routing;
+        uint32_t lanes;
+        if (node->presence != UBT_OBSERVED)
+            continue;
+        ask_about(source, node);
+        if (link_call(&source->link, SOFT_ROUTING, &reply, &failure) < 0) {
+            if (ubt_gap_or_fail(fabric, &failure, error) < 0)
+                return -1;
+            continue;
+        }
+        if (!take_bytes(&reply, &lanes, sizeof lanes))
+            return 0;
+        ubt_set_number(&node->values, UBT_ALL_PATH_LANES, lanes);
+        for (uint32_t k = 0; k < node->port_count && take_bytes(&reply, &routing, sizeof routing);
+             k++) {
+            if (!ubt_is_port(&node->ports[k]))
+                continue;
+            ubt_set_number(&node->ports[k].values, UBT_DIMENSION, routing.dimension);
+            ubt_set_number(&node->ports[k].values, UBT_LEADS_UP, routing.leads_up);
+        }
+    }
+    return 0;
+}
+
+static int scan(struct ubt_source *base, struct ubt_fabric *fabric, struct ubt_error *error)
+{
+    struct soft_source *source = own(base);
+    fabric->simulated = true;
+    fabric->time_ns = clock_ns(CLOCK_REALTIME);
+    if (discover_soft(&source->link, &source->exchange, source->home, fabric, error) < 0)
+        return -1;
+    source->own_cna = (uint16_t)MAX(ubt_number(&fabric->nodes[0]->values, UBT_CNA), 0);
+    if (apply_labels(source, fabric, error) < 0 || read_routing(source, fabric, error) < 0)
+        return -1;
+    return apply_own_names(base, fabric, false, error);
 }
 
 static int read_config(struct ubt_source *base, const struct ubt_node *node,

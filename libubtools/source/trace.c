@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/util.h"
+#include "fabric/all_paths.h"
 
 enum { LONGEST = 1024, MOST_FAULTS = 64 };
 
@@ -144,16 +145,111 @@ static int list_arriving(struct tracer *tracer, const struct ubt_node *node, siz
     return status;
 }
 
-int ubt_trace(struct ubt_source *source, const struct ubt_fabric *fabric,
-              const struct ubt_node *from, const struct ubt_node *to, size_t most_listed,
-              struct ubt_trace *trace, struct ubt_error *error)
+/* Adding the paths of all-path routing to those of the tables. */
+struct steered_listing {
+    struct tracer *tracer;
+    const struct ubt_node *from;
+    struct path_split split;
+    size_t table_paths; /* the trace's first so many */
+    int status;
+};
+
+static bool is_in_table(const struct tracer *tracer, const struct ubt_port *port)
+{
+    const struct visit *visit = &tracer->visits[port->node->index];
+    for (int i = 0; i < visit->count; i++)
+        if (visit->ports[i] == port->number)
+            return true;
+    return false;
+}
+
+/* The listed path of the tables that has the ports of the tracer's stack, or NULL. */
+static struct ubt_path *find_listed(const struct steered_listing *listing, size_t hops)
+{
+    const struct tracer *tracer = listing->tracer;
+    for (size_t i = 0; i < listing->table_paths; i++) {
+        struct ubt_path *path = &tracer->trace->paths[i];
+        if (path->end == UBT_ARRIVES && path->hops == hops &&
+            memcmp(path->ports, tracer->stack, hops * sizeof(struct ubt_port *)) == 0)
+            return path;
+    }
+    return NULL;
+}
+
+static bool add_steered_path(struct steered_listing *listing, const struct steered_path *steered)
+{
+    struct tracer *tracer = listing->tracer;
+    struct ubt_trace *trace = tracer->trace;
+    const struct ubt_node *node = listing->from;
+    bool by_tables = true;
+    for (size_t i = 0; i < steered->hops; i++) {
+        const struct ubt_port *port = &node->ports[steered->ports[i] - node->first_port];
+        by_tables = by_tables && steered->lanes[i] == 0 && is_in_table(tracer, port);
+        tracer->stack[i] = port;
+        node = port->peer;
+    }
+    struct ubt_path *path = by_tables ? find_listed(listing, steered->hops) : NULL;
+    trace->arriving += by_tables ? 0 : 1;
+    if (!by_tables && tracer->room) {
+        listing->status = record(tracer, UBT_ARRIVES, steered->hops, node);
+        path = listing->status == 0 ? &trace->paths[trace->count - 1] : NULL;
+    }
+    if (path) {
+        path->is_steered = true;
+        path->is_sprayed_only = !by_tables;
+        path->share = steered->share;
+        memcpy(path->virtual_lanes, steered->lanes, steered->hops);
+    }
+    return listing->status == 0;
+}
+
+static bool add_unless_in_use(void *context, const struct steered_path *path)
+{
+    struct steered_listing *listing = context;
+    for (size_t i = 0; i < listing->split.count; i++) {
+        const struct steered_path *used = &listing->split.paths[i];
+        if (used->hops == path->hops &&
+            memcmp(used->ports, path->ports, path->hops * sizeof *path->ports) == 0)
+            return true;
+    }
+    return add_steered_path(listing, path);
+}
+
+static int list_steered(struct tracer *tracer, const struct ubt_fabric *fabric,
+                        const struct ubt_node *from)
+{
+    struct ubt_trace *trace = tracer->trace;
+    struct steered_listing listing = {.tracer = tracer, .from = from, .table_paths = trace->count};
+    struct all_paths *routing = all_paths_of_fabric(fabric);
+    size_t table_ports = (size_t)MAX(tracer->visits[from->index].count, 0);
+    if (!routing ||
+        !split_over_paths(routing, from->index, tracer->to->index, table_ports, &listing.split))
+        listing.status = ubt_fail_memory(tracer->error);
+    trace->has_steered_paths = listing.split.count > 0;
+    for (size_t i = 0; i < listing.split.count && listing.status == 0; i++)
+        add_steered_path(&listing, &listing.split.paths[i]);
+    if (trace->has_steered_paths && listing.status == 0)
+        trace->has_uncounted_paths = !list_permitted_paths(routing, from->index, tracer->to->index,
+                                                           add_unless_in_use, &listing);
+    free(listing.split.paths);
+    all_paths_free(routing);
+    return listing.status;
+}
+
+static int trace_paths(struct ubt_source *source, const struct ubt_fabric *fabric,
+                       const struct ubt_node *from, const struct ubt_node *to, size_t most_listed,
+                       bool steered_too, struct ubt_trace *trace, struct ubt_error *error)
 {
     NEED_ERROR(error);
     *trace = (struct ubt_trace){0};
     if (ubt_number(&to->values, UBT_CNA) <= 0)
         return ubt_fail(error, UBT_ERR_NOT_FOUND, "the CNA of %s is not known", to->name);
-    struct tracer tracer = {
-        source, to, trace, error, calloc(fabric->node_count, sizeof(struct visit)), MOST_FAULTS};
+    struct tracer tracer = {.source = source,
+                            .to = to,
+                            .trace = trace,
+                            .error = error,
+                            .visits = calloc(fabric->node_count, sizeof(struct visit)),
+                            .room = MOST_FAULTS};
     if (!tracer.visits)
         return ubt_fail_memory(error);
     int status = explore(&tracer, from, 0);
@@ -162,10 +258,26 @@ int ubt_trace(struct ubt_source *source, const struct ubt_fabric *fabric,
     trace->arriving = tracer.visits[from->index].arriving;
     if (status == 0)
         status = list_arriving(&tracer, from, 0, &steps);
+    if (status == 0 && steered_too)
+        status = list_steered(&tracer, fabric, from);
     for (size_t i = 0; i < fabric->node_count; i++)
         free(tracer.visits[i].ports);
     free(tracer.visits);
     return status;
+}
+
+int ubt_trace(struct ubt_source *source, const struct ubt_fabric *fabric,
+              const struct ubt_node *from, const struct ubt_node *to, size_t most_listed,
+              struct ubt_trace *trace, struct ubt_error *error)
+{
+    return trace_paths(source, fabric, from, to, most_listed, false, trace, error);
+}
+
+int ubt_trace_all_paths(struct ubt_source *source, const struct ubt_fabric *fabric,
+                        const struct ubt_node *from, const struct ubt_node *to, size_t most_listed,
+                        struct ubt_trace *trace, struct ubt_error *error)
+{
+    return trace_paths(source, fabric, from, to, most_listed, uses_all_paths(fabric), trace, error);
 }
 
 void ubt_trace_free(struct ubt_trace *trace)

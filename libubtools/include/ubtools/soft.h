@@ -3,12 +3,21 @@
 #define UBTOOLS_SOFT_H
 
 #include <ubtools/error.h>
+#include <ubtools/field.h>
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 UBT_BEGIN_DECLS
+
+enum ubt_soft_routing {
+    UBT_ROUTING_TABLES,
+    UBT_ROUTING_ALL_PATHS, /* sprayed packets take longer paths too */
+};
+
+/* "tables" and "all-paths". */
+const struct ubt_value_name *ubt_soft_routing_names(void);
 
 /* All zero but for the topology gives the defaults. */
 struct ubt_soft_options {
@@ -19,6 +28,8 @@ struct ubt_soft_options {
     bool ns3_routes;     /* follow the case folder's routing_table.csv */
     bool all_optical;    /* every link has optical modules */
     const char *columns; /* as in ubt_source_options */
+    enum ubt_soft_routing routing;
+    unsigned virtual_lanes; /* of all-path routing: 2, or 1, on which it can deadlock; 0 for 2 */
 };
 
 struct ubt_soft_daemon;

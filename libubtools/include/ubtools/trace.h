@@ -16,17 +16,27 @@ enum ubt_path_end {
 
 const struct ubt_value_name *ubt_path_end_names(void);
 
+/* The hops that a source can steer under all-path routing. */
+enum { UBT_MAX_STEERED_HOPS = 6 };
+
 struct ubt_path {
     enum ubt_path_end end;
     const struct ubt_node *last; /* where it ends */
     size_t hops;
     const struct ubt_port **ports; /* by which it leaves each node */
+    /* Only from ubt_trace_all_paths(), for a path that a source may steer sprayed packets over. */
+    bool is_steered;
+    bool is_sprayed_only; /* the route tables do not give it */
+    uint8_t virtual_lanes[UBT_MAX_STEERED_HOPS];
+    double share; /* of the sprayed packets; 0 if it is permitted and not needed */
 };
 
 struct ubt_trace {
     struct ubt_path *paths; /* one for each way of going wrong, then some of those that arrive */
     size_t count;
     double arriving; /* all of those, listed or not */
+    bool has_steered_paths;
+    bool has_uncounted_paths; /* there are too many steered ones to count them all */
 };
 
 /*
@@ -37,6 +47,14 @@ struct ubt_trace {
 int ubt_trace(struct ubt_source *source, const struct ubt_fabric *fabric,
               const struct ubt_node *from, const struct ubt_node *to, size_t most_listed,
               struct ubt_trace *trace, struct ubt_error *error);
+/*
+ * The same, and where the nodes say that they route over all paths, also the paths that sprayed
+ * packets may take: those in use, then the others, shortest first. That reads no more registers,
+ * and searches the fabric. Shares go by the links' rates, or are equal without port details.
+ */
+int ubt_trace_all_paths(struct ubt_source *source, const struct ubt_fabric *fabric,
+                        const struct ubt_node *from, const struct ubt_node *to, size_t most_listed,
+                        struct ubt_trace *trace, struct ubt_error *error);
 void ubt_trace_free(struct ubt_trace *trace);
 /* "host0:0 > leaf0:9 > spine1" */
 void ubt_text_path(struct ubt_text *text, const struct ubt_path *path);
