@@ -64,6 +64,7 @@ struct all_paths *all_paths_new(const struct ubt_fabric *fabric)
         routing->nodes[i] =
             (struct steering_node){.first_port = node->first_port,
                                    .port_count = node->port_count,
+                                   .is_switch = ubt_is_switch(node),
                                    .cna = (uint32_t)ubt_number(&node->values, UBT_CNA)};
     }
     for (size_t i = 0; i < fabric->port_count; i++)
@@ -229,11 +230,20 @@ static bool find_path(struct all_paths *routing, const struct pair *pair, struct
     return false;
 }
 
+static bool passes_endpoints(const struct all_paths *routing, const struct path_split *split)
+{
+    for (size_t i = 0; i < split->count; i++)
+        for (size_t hop = 0; hop + 1 < split->paths[i].hops; hop++)
+            if (!routing->nodes[routing->ports[split->paths[i].ports[hop]].peer].is_switch)
+                return true;
+    return false;
+}
+
 bool split_over_paths(struct all_paths *routing, uint32_t from, uint32_t to, size_t table_ports,
                       struct path_split *split)
 {
     *split = (struct path_split){0};
-    if (from == to || !routing->nodes[from].lanes || routing->nodes[from].port_count <= table_ports)
+    if (from == to || !routing->nodes[from].lanes || routing->nodes[from].port_count < 2)
         return true;
     double *used = routing->search->used;
     struct pair pair = {
@@ -263,7 +273,9 @@ bool split_over_paths(struct all_paths *routing, uint32_t from, uint32_t to, siz
         for (size_t hop = 0; hop < split->paths[i].hops; hop++)
             used[split->paths[i].ports[hop]] = 0;
     }
-    if (!has_memory || first_ports <= table_ports) {
+    /* Among switches the tables spread a pair's packets wider than a few paths would. */
+    bool gains = first_ports > table_ports || (first_ports > 1 && passes_endpoints(routing, split));
+    if (!has_memory || !gains) {
         free(split->paths);
         *split = (struct path_split){0};
     }

@@ -19,6 +19,7 @@ enum { ALL_PATH_LANES = 2, NO_LANE = -1, NO_PEER = INT32_MAX };
 struct steering_node {
     uint32_t first_port, port_count;
     uint32_t cna;
+    bool is_switch;
     uint8_t lanes; /* virtual lanes that it uses; 0 if it does not pass on steered packets */
 };
 
@@ -76,8 +77,8 @@ static inline uint8_t lane_in_use(const struct steering_node *node, int lane)
 
 /*
  * Splits a pair's packets over permitted paths, shortest first, each with what rate the ones before
- * have left. If those leave `from` by no more than the `table_ports` of its route table, they gain
- * nothing, and the split is empty. It searches the fabric once for each path. False if memory ran
+ * have left. The split is empty if the route tables do as well, given that the entry at `from` has
+ * `table_ports`. It searches the fabric once for each path. False if memory ran
  * out.
  */
 bool split_over_paths(struct all_paths *routing, uint32_t from, uint32_t to, size_t table_ports,
