@@ -43,8 +43,11 @@ $(MOCKS): $(BUILD)/%.so: %.c
 
 test-programs: all $(EXAMPLES) $(UNIT_TESTS) $(MOCKS)
 
+# UBSan's messages would double what each of the tests' thousands of processes takes to start. So it
+# traps, and ASan prints the place.
 sanitized:
-	@$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-Og -g1 $(SANITIZERS)' test-programs
+	@$(MAKE) BUILD=$(BUILD)/sanitized \
+		CFLAGS='-Og -g1 $(SANITIZERS) -fsanitize-undefined-trap-on-error' test-programs
 
 # ONLY=word runs the tests whose file has that word in its name.
 check: test-programs sanitized

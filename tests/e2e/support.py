@@ -32,12 +32,11 @@ needs_plugin = unittest.skipUnless(
 Argument = Union[str, int, float, Path]  # openEuler 22.03 has Python 3.9
 Row = dict[str, str]
 
-# A sanitizer's default exit status is 1, which our programs use for a finding.
+# A sanitizer's default exit status is 1, which our programs use for a finding. UBSan traps.
 ENVIRONMENT = {
     **{name: value for name, value in os.environ.items() if not name.startswith("UBTOOLS_")},
     "PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}:/usr/sbin:/sbin",
-    "ASAN_OPTIONS": "exitcode=99",
-    "UBSAN_OPTIONS": "exitcode=99:print_stacktrace=1",
+    "ASAN_OPTIONS": "exitcode=99:handle_sigill=1:handle_sigtrap=1",
     "TZ": "UTC",
     "LC_ALL": "C.UTF-8",
 }
