@@ -39,7 +39,7 @@ OPEN_MPI = {
     "HWLOC_COMPONENTS": "-gl,-opencl,-pci,-linuxio,-x86",
     "HWLOC_PLUGINS_PATH": "/nonexistent",
     # MPI frees little of what it allocates.
-    "ASAN_OPTIONS": "exitcode=99:detect_leaks=0",
+    "ASAN_OPTIONS": "exitcode=99:handle_sigill=1:handle_sigtrap=1:detect_leaks=0",
 }
 # Ranks reach the mpirun that started them over loopback, unless they are told otherwise.
 ACROSS_NAMESPACES = {
