@@ -113,7 +113,8 @@ void print_wrapped(FILE *file, const char *text, size_t indent)
 bool wants_colour(FILE *file)
 {
     const char *no_colour = getenv("NO_COLOR");
-    return terminal_columns(file) && !(no_colour && *no_colour) && g_strcmp0(getenv("TERM"), "dumb");
+    return terminal_columns(file) && !(no_colour && *no_colour) &&
+           g_strcmp0(getenv("TERM"), "dumb");
 }
 
 const char *tint_code(enum tint tint)

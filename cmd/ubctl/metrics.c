@@ -89,7 +89,8 @@ static void write_port_families(struct page *page)
     family(page, "port_health_status", "gauge", "0 ok, 1 warning, 2 critical, 3 unknown");
     EACH_LABELLED(port, labels, page)
         sample(page, labels, ubt_port_status(page->health, port));
-    family(page, "port_acknowledged", "gauge", "Whether all that is wrong with the port is acknowledged");
+    family(page, "port_acknowledged", "gauge",
+           "Whether all that is wrong with the port is acknowledged");
     EACH_LABELLED(port, labels, page) {
         const struct ubt_finding *finding = page->health->of_port[ubt_port_index(port)];
         if (finding)

@@ -21,7 +21,8 @@ struct device_ops {
                         struct ubt_error *error);
     uint64_t (*retransmitted)(const struct ubt_queue *queue);
     /* These may be NULL, as may the one above. */
-    struct ubt_device *(*open_sibling)(struct ubt_device *device, unsigned most, struct ubt_error *error);
+    struct ubt_device *(*open_sibling)(struct ubt_device *device, unsigned most,
+                                       struct ubt_error *error);
     uint32_t (*largest_work)(const struct ubt_device *device, enum ubt_op op,
                              enum ubt_transport transport);
     void (*bonding)(const struct ubt_queue *queue, struct ubt_bonding *bonding);

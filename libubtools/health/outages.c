@@ -111,6 +111,11 @@ struct ubt_finding *report_down_link(struct judge *judge, const struct ubt_port 
                "Try 'ubtools port retrain %s', and then compare the data link settings of the two "
                "ends.",
                PORT_NAME(port));
+    else if (!far || !is_ours(judge, far->node) || far->node->presence != UBT_OBSERVED)
+        advise(
+            judge, finding,
+            "The far end cannot be read from here, so first see on its own node that it has "
+            "power and is not disabled. Otherwise reseat the cable at both ends; then replace it.");
     else
         advise(judge, finding,
                "Check that the far end has power, and reseat the cable at both ends; then replace "

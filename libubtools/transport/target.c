@@ -293,7 +293,8 @@ void write_response(struct channel *channel, struct draft *draft)
     target->count -= draft->last;
 }
 
-/* A reply's flow follows from its request's, so that one who varies the flow tries all ways back. */
+/* A reply's flow follows from its request's, so that one who varies the flow tries all ways back.
+ */
 static uint32_t flow_of_reply(const struct endpoint *endpoint, const struct ubt_packet *packet)
 {
     if (endpoint->wire->native)

@@ -148,6 +148,13 @@ class Disabled(ProgramTest):
             self.assertIn("host3", str(findings))
             self.assertNotRegex(str(findings), "reseat|power")
 
+    def test_a_far_end_that_cannot_be_read_may_be_disabled(self) -> None:
+        self.fabric(CLOS)
+        self.call("ubctl", "port", "disable", "host3:0", "--force")
+        for options in ([], ["--expect", CLOS]):
+            [finding] = self.findings(*options)
+            self.assertIn("is not disabled. Otherwise reseat", finding["advice"])
+
 
 class OnHosts(Mounting):
     def host(self, name: str) -> list[Argument]:
