@@ -2,6 +2,7 @@
 #include <ubtools/flow_model.h>
 
 #include "base/util.h"
+#include "fabric/all_paths.h"
 #include "flow/rates.h"
 
 #include <math.h>
@@ -37,6 +38,7 @@ void ubt_model_free(struct ubt_model *model)
 {
     if (!model)
         return;
+    all_paths_free(model->all_paths);
     free(model->forwards);
     free(model->links);
     free(model);
@@ -130,5 +132,12 @@ struct ubt_model *ubt_model_of_fabric(const struct ubt_fabric *fabric, struct ub
     double assumed_line_rate = slowest_line_rate(fabric);
     for (const struct ubt_port *port = NULL; (port = ubt_next_port(fabric, port));)
         model->links[ubt_port_index(port)] = link_of(port, assumed_line_rate);
-    return model;
+    if (!uses_all_paths(fabric))
+        return model;
+    model->all_paths = all_paths_of_fabric(fabric);
+    if (model->all_paths)
+        return model;
+    ubt_model_free(model);
+    ubt_fail_memory(error);
+    return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "base/util.h"
+#include "fabric/all_paths.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -79,6 +80,10 @@ int route_graph_init(struct route_graph *graph, const struct ubt_model *model,
     *graph = (struct route_graph){.model = model, .flows = flows};
     if (check(model, flows, count, error) < 0)
         return -1;
+    int steers = should_steer(model, flows, count, error);
+    if (steers < 0)
+        return -1;
+    graph->steers = steers;
     graph->starts = calloc(count + 1, sizeof *graph->starts);
     graph->visits = calloc(model->node_count + 1, sizeof *graph->visits);
     graph->trail = calloc(model->node_count + 1, sizeof *graph->trail);
@@ -281,12 +286,36 @@ static bool route_given(struct route_graph *graph, const struct ubt_model_flow *
     return true;
 }
 
+/* With the split that soft-ub gives a pair's packets. */
+static bool route_steered(struct route_graph *graph, const struct ubt_model_flow *flow,
+                          struct visit *way)
+{
+    uint32_t table_ports;
+    struct path_split split;
+    next_links_of(&graph->next, flow->from, &table_ports);
+    if (!split_over_paths(graph->model->all_paths, flow->from, flow->to, table_ports, &split))
+        return false;
+    if (!split.count)
+        return route_sprayed(graph, flow->from, way);
+    struct ubt_model_path *paths = calloc(split.count, sizeof *paths);
+    for (size_t i = 0; paths && i < split.count; i++)
+        paths[i] = (struct ubt_model_path){.links = split.paths[i].ports,
+                                           .link_count = split.paths[i].hops,
+                                           .weight = split.paths[i].share};
+    struct ubt_model_flow given = {.paths = paths, .path_count = (uint32_t)split.count};
+    bool has_memory = paths && route_given(graph, &given, way);
+    free(paths);
+    free(split.paths);
+    return has_memory;
+}
+
 static bool route_flow(struct route_graph *graph, const struct ubt_model_flow *flow,
                        struct visit *way)
 {
     switch (flow->spread) {
     case UBT_SPRAYED:
-        return route_sprayed(graph, flow->from, way);
+        return graph->steers ? route_steered(graph, flow, way)
+                             : route_sprayed(graph, flow->from, way);
     case UBT_ONE_PATH:
         return route_one_path(graph, flow, way);
     default:
@@ -333,7 +362,7 @@ void pass_all_on(struct route_graph *graph, size_t first, double *on_links)
     }
 }
 
-static bool offer_all(struct route_graph *graph, double *offered)
+bool offer_all(struct route_graph *graph, double *offered)
 {
     for (uint32_t destination = 0; destination < graph->model->node_count; destination++) {
         graph->vertex_count = graph->arc_count = 0;

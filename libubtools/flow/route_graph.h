@@ -24,6 +24,7 @@ struct vertex {
 struct route_graph {
     const struct ubt_model *model;
     struct ubt_model_flow *flows;
+    bool steers;                  /* sprayed flows take all paths */
     struct groups by_destination; /* flows */
     uint32_t *starts;             /* each flow's vertex; NO_VERTEX if it is unreachable */
     struct vertex *vertices;
@@ -54,5 +55,12 @@ bool route_flows_to(struct route_graph *graph, uint32_t destination);
 
 /* Passes on all that has arrived at the vertices from `first` on, adding it to `on_links`. */
 void pass_all_on(struct route_graph *graph, size_t first, double *on_links);
+
+/* Routes all flows, and adds their weights to `offered`, by link. False if memory ran out. */
+bool offer_all(struct route_graph *graph, double *offered);
+
+/* steering.c: 1 if these flows' sprayed ones are to take all paths, or else 0; -1 on failure. */
+int should_steer(const struct ubt_model *model, const struct ubt_model_flow *flows, size_t count,
+                 struct ubt_error *error);
 
 #endif

@@ -1,9 +1,11 @@
 /* All-path routing: its paths, and that two virtual lanes keep it free of deadlock. */
 #include "support/unit.h"
 
+#include <ubtools/flow_model.h>
 #include <ubtools/monitor.h>
 #include <ubtools/trace.h>
 
+#include <math.h>
 #include <stdio.h>
 
 enum { ALL_LISTED = 100000 };
@@ -176,12 +178,44 @@ TEST(the_traced_paths_have_a_cycle_only_on_a_single_lane)
     }
 }
 
+/* What the first flow gets, in links, when each of the first `senders` nodes sends to `reach` more.
+ */
+static double links_worth(struct ubt_model *model, uint32_t senders, uint32_t reach,
+                          enum ubt_model_spread spread)
+{
+    struct ubt_model_flow flows[64];
+    for (uint32_t i = 0; i < senders * reach; i++)
+        flows[i] = (struct ubt_model_flow){
+            .from = i / reach, .to = (i / reach + 1 + i % reach) % 8, .spread = spread};
+    require(ubt_model_share(model, flows, (size_t)senders * reach, NULL) == 0);
+    return round(100 * flows[0].bits_per_second / model->links[0].bits_per_second) / 100;
+}
+
+TEST(the_flow_model_takes_longer_paths_where_they_help)
+{
+    struct ubt_source *source = open_fabric("mesh:8", "2");
+    struct ubt_fabric *fabric = scan(source);
+    struct ubt_model *model = ubt_model_of_fabric(fabric, NULL);
+    require(model);
+    assert_float_equal(links_worth(model, 1, 1, UBT_SPRAYED), 7, 0.001);
+    assert_float_equal(links_worth(model, 1, 1, UBT_ONE_PATH), 1, 0.001);
+    /* A link carries a seventh of two flows of a ring. */
+    assert_float_equal(links_worth(model, 8, 1, UBT_SPRAYED), 3.5, 0.001);
+    assert_float_equal(links_worth(model, 8, 7, UBT_SPRAYED), 1, 0.001);
+    ubt_model_remove_node(model, 5);
+    assert_float_equal(links_worth(model, 1, 1, UBT_SPRAYED), 6, 0.001);
+    ubt_model_free(model);
+    ubt_fabric_free(fabric);
+    ubt_source_close(source);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(paths_on_8x8_are_as_many_as_the_rule_permits),
         cmocka_unit_test(only_a_single_lane_has_credit_loops_whichever_links_fail),
         cmocka_unit_test(the_traced_paths_have_a_cycle_only_on_a_single_lane),
+        cmocka_unit_test(the_flow_model_takes_longer_paths_where_they_help),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

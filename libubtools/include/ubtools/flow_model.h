@@ -29,6 +29,13 @@ struct ubt_model_link {
 typedef size_t ubt_model_routes(void *context, uint32_t node, uint32_t destination,
                                 uint32_t *links);
 
+/* When sprayed flows take the longer paths of all-path routing, if the network has it. */
+enum ubt_model_steering {
+    UBT_STEER_UNLESS_WORSE, /* unless that makes their busiest link busier */
+    UBT_STEER_ALWAYS,
+    UBT_STEER_NEVER,
+};
+
 /* A network. Between calls its owner may change any member but the counts and the two arrays' places. */
 struct ubt_model {
     size_t node_count, link_count;
@@ -36,6 +43,12 @@ struct ubt_model {
     struct ubt_model_link *links; /* in any order */
     ubt_model_routes *routes;     /* NULL for all shortest paths */
     void *routes_context;
+    /*
+     * The library's own, from a fabric whose nodes say that they route so; else NULL. Whatever
+     * `steering` says, a call with thousands of sprayed flows leaves them to the routes.
+     */
+    struct all_paths *all_paths;
+    enum ubt_model_steering steering;
 };
 
 /* A network in which every node forwards, and whose links the caller fills in. NULL on failure. */
