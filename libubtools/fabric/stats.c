@@ -14,6 +14,7 @@ struct graph {
     uint32_t *first, *neighbours, *endpoints;
     size_t endpoint_count;
     uint64_t *reached, *frontier, *next;
+    bool *forwards, *is_switch; /* of each node; asking the fabric would take most of the time */
 };
 
 struct paths {
@@ -42,9 +43,9 @@ static void search(const struct graph *graph, size_t first_source, size_t stride
                 arriving |= frontier[graph->neighbours[i]];
             arriving = node == failed ? 0 : arriving & ~graph->reached[node];
             graph->reached[node] |= arriving;
-            next[node] = arriving && ubt_forwards(graph->fabric->nodes[node]) ? arriving : 0;
+            next[node] = arriving && graph->forwards[node] ? arriving : 0;
             any |= arriving != 0;
-            if (arriving && !ubt_is_switch(graph->fabric->nodes[node])) {
+            if (arriving && !graph->is_switch[node]) {
                 paths->connected += (uint64_t)__builtin_popcountll(arriving);
                 paths->hops += hops * (uint64_t)__builtin_popcountll(arriving);
                 paths->longest = MAX(paths->longest, hops);
@@ -124,6 +125,8 @@ static void describe(struct graph *graph, struct ubt_topology_stats *stats)
             if (node->ports[k].peer && node->ports[k].state == UBT_PORT_UP)
                 graph->neighbours[used++] = node->ports[k].peer->index;
         graph->first[i + 1] = used;
+        graph->forwards[i] = ubt_forwards(node);
+        graph->is_switch[i] = ubt_is_switch(node);
         if (ubt_is_switch(node))
             stats->oversubscription = fmax(stats->oversubscription, oversubscription_of(node));
         else if (ubt_number(&node->values, UBT_ENTITY_INDEX) <= 0)
@@ -145,14 +148,24 @@ int ubt_topology_stats(const struct ubt_fabric *fabric, struct ubt_topology_stat
     size_t count = fabric->node_count + 1;
     uint32_t *numbers = calloc(2 * count + fabric->port_count, sizeof *numbers);
     uint64_t *bits = calloc(3 * count, sizeof *bits);
+    bool *flags = calloc(2 * count, sizeof *flags);
     *stats = (struct ubt_topology_stats){
         .oversubscription = NAN, .mean_path_after_failure = NAN, .worst_path_after_failure = NAN};
-    bool allocated = numbers && bits;
-    if (allocated)
-        describe(&(struct graph){fabric, numbers, numbers + 2 * count, numbers + count, 0, bits,
-                                 bits + count, bits + 2 * count},
-                 stats);
+    bool allocated = numbers && bits && flags;
+    if (allocated) {
+        struct graph graph = {.fabric = fabric,
+                              .first = numbers,
+                              .endpoints = numbers + count,
+                              .neighbours = numbers + 2 * count,
+                              .reached = bits,
+                              .frontier = bits + count,
+                              .next = bits + 2 * count,
+                              .forwards = flags,
+                              .is_switch = flags + count};
+        describe(&graph, stats);
+    }
     free(numbers);
     free(bits);
+    free(flags);
     return allocated ? 0 : ubt_fail_memory(error);
 }
