@@ -63,7 +63,10 @@ static char *make_title(const struct ubt_suspect *suspect, json_object *nodes, j
     else if (suspect->alternatives > 1)
         g_string_append(text, "one of: ");
     add_names(text, nodes);
-    if (suspect->link_count) {
+    if (suspect->link_count && !suspect->links[0]->peer) {
+        g_string_append_printf(text, "the port%s ", PLURAL(suspect->link_count));
+        add_names(text, ports);
+    } else if (suspect->link_count) {
         g_string_append(text, suspect->node_count ? "; " : "");
         add_links(text, ports);
     }
@@ -180,7 +183,8 @@ static json_object *describe(const struct ubt_cluster *cluster, const struct ubt
         append_name(nodes, suspect->nodes[i]);
     for (size_t i = 0; i < suspect->link_count; i++) {
         append(ports, port_name(suspect->links[i]));
-        append(ports, port_name(ubt_far_end(suspect->links[i])));
+        if (suspect->links[0]->peer)
+            append(ports, port_name(ubt_far_end(suspect->links[i])));
     }
     put_count(item, "alternatives", suspect->alternatives);
     put_bool(item, "uncertain", suspect->is_uncertain);
@@ -189,7 +193,7 @@ static json_object *describe(const struct ubt_cluster *cluster, const struct ubt
     char evidence[1024];
     struct ubt_text text = UBT_TEXT(evidence);
     add_evidence(&text, suspect);
-    put_text(item, "evidence", evidence);
+    put_foreign_text(item, "evidence", suspect->reason ? suspect->reason : evidence);
 
     put_symptoms(item, suspect->symptoms);
     put_count(item, "tested_pairs", suspect->pairs);
@@ -203,6 +207,10 @@ static json_object *describe(const struct ubt_cluster *cluster, const struct ubt
     double delay_ns = suspect->actual.rtt_ns - suspect->usual.rtt_ns;
     put_real(item, "delay_ns", suspect->symptoms & UBT_SYMPTOM_LATENCY ? round(delay_ns) : 0);
     put_figures(put_object(item, "usual"), &suspect->usual);
+    if (suspect->reason) {
+        put(item, "example", NULL);
+        return item;
+    }
     json_object *example = put_object(item, "example");
     put_foreign_text(example, "from", ubt_cluster_host_name(cluster, suspect->example.from));
     put_foreign_text(example, "target", ubt_cluster_host_name(cluster, suspect->example.target));

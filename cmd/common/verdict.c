@@ -86,6 +86,21 @@ static int by_hosts(const void *a, const void *b)
                    ubt_pair_key((struct ubt_pair){.from = second->from, .target = second->target}));
 }
 
+void sort_bad_pairs(struct ubt_bad_pairs *bad)
+{
+    if (!bad->count)
+        return;
+    qsort(bad->items, bad->count, sizeof *bad->items, by_hosts);
+    size_t kept = 1;
+    for (size_t i = 1; i < bad->count; i++) {
+        if (by_hosts(&bad->items[kept - 1], &bad->items[i]) == 0)
+            bad->items[kept - 1].symptoms |= bad->items[i].symptoms;
+        else
+            bad->items[kept++] = bad->items[i];
+    }
+    bad->count = kept;
+}
+
 bool reach_verdict(struct verdict *verdict, struct ubt_cluster *cluster)
 {
     struct ubt_error error;
@@ -94,9 +109,7 @@ bool reach_verdict(struct verdict *verdict, struct ubt_cluster *cluster)
         fail_with(&error);
         return false;
     }
-    const struct ubt_bad_pairs *bad = &verdict->suspects.bad;
-    if (bad->count)
-        qsort(bad->items, bad->count, sizeof *bad->items, by_hosts);
+    sort_bad_pairs(&verdict->suspects.bad);
     return true;
 }
 

@@ -38,6 +38,8 @@ struct verdict {
 
 /* Complains if it fails. Release the suspects either way. */
 bool reach_verdict(struct verdict *verdict, struct ubt_cluster *cluster);
+/* As a verdict needs them: in order, and both directions as one. */
+void sort_bad_pairs(struct ubt_bad_pairs *bad);
 /* What counts against two hosts, in either direction, as enum ubt_symptom. */
 unsigned symptoms_of(const struct verdict *verdict, struct ubt_pair pair);
 /* An object that has "from" and "target". */

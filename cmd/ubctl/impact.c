@@ -57,7 +57,8 @@ bool make_forecast(struct context *context, const struct safeguard *safeguard,
         .plan = forecast->plan,
     };
     if ((expect && !forecast->plan) || read_speeds(context, &removal) < 0 ||
-        ubt_find_impact(context->fabric, &removal, &forecast->impact, &context->error) < 0) {
+        ubt_find_impact(context->fabric, &removal, &forecast->impact, &context->error) < 0 ||
+        (safeguard->consent.dry_run && find_collective_costs(context, &removal, &forecast->costs) < 0)) {
         fail_with(&context->error);
         return false;
     }
@@ -195,10 +196,15 @@ static void print_impact(struct output *out, const struct ubt_impact *impact)
 
 void write_forecast(struct output *out, const struct forecast *forecast)
 {
-    output_members(out, describe_impact(&forecast->impact), NULL);
+    json_object *members = describe_impact(&forecast->impact);
+    put_collective_costs(members, &forecast->costs);
+    output_members(out, members, NULL);
     if (out->format != OUTPUT_TEXT)
         return;
     print_impact(out, &forecast->impact);
+    g_autoptr(GPtrArray) costs = tell_collective_costs(&forecast->costs);
+    for (unsigned i = 0; i < costs->len; i++)
+        print_line(out, i ? "" : "Modelled", costs->pdata[i]);
     fflush(out->file); /* before any question */
 }
 

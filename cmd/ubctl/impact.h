@@ -4,7 +4,7 @@
 
 #include <ubtools/impact.h>
 
-#include "ubctl/ubctl.h"
+#include "ubctl/collective_cost.h"
 
 /* The options of a command that may take links down. */
 struct safeguard {
@@ -20,6 +20,7 @@ void prepare_safeguard(struct safeguard *safeguard);
 typedef struct forecast {
     struct ubt_impact impact;
     struct ubt_fabric *plan; /* or NULL */
+    struct collective_costs costs; /* only in a dry run */
 } Forecast;
 
 /* For taking out these ports and nodes of the context's fabric; `nodes` may be NULL. It complains.

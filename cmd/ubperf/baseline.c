@@ -119,7 +119,9 @@ static json_object *describe_kind(json_object *head, json_object *items)
     put_text(kind, "pattern", pattern ? pattern : "none");
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         copy_member(kind, head, keys[i]);
-    if (device)
+    if (g_strcmp0(device, "model") == 0)
+        put_text(kind, "device", device);
+    else if (device)
         put_text(kind, "device", strcmp(device, "UBoE") == 0 ? device : "not UBoE");
     if (length_of(items))
         put_bool(kind, "load",

@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "common/suspects.h"
+#include "common/verdict.h"
 #include "ubperf/baseline.h"
 #include "ubperf/pattern.h"
 
@@ -95,12 +96,14 @@ static json_object *describe_result(const struct collective_report *report,
     put_text(item, "type", "uint32");
     put_text(item, "redop", reduces ? "sum" : "none");
     put_int_if(item, "root", true, -1);
-    put_count(item, "iterations", result->iterations);
+    put_count_if(item, "iterations", !report->modelled, result->iterations);
     put_int_if(item, "time_ns", true, llround(result->time_ns));
     put_real(item, "algorithm_bits_per_second", round(algorithm_rate(result)));
     put_real(item, "bus_bits_per_second", round(bus_rate(report, result)));
     put_relative_spread(item, result->spread);
     put_count_if(item, "wrong", result->checked || result->wrong, result->wrong);
+    if (report->modelled)
+        put_estimate(item, report->modelled->job, &report->estimates[result - report->results]);
     json_object *missed = put_array(item, "missed");
     if (is_too_slow(report, result))
         append(missed, json_object_new_string("min-bandwidth"));
@@ -138,7 +141,8 @@ static void output_totals(struct output *out, const struct collective_report *re
         g_autofree char *verdict =
             g_strdup_printf("%" PRIu64 " %s", wrong, wrong ? "FAILED" : "OK");
         g_autofree char *rate = g_strdup_printf("%.4g GB/s", gigabytes(mean));
-        put_text(totals, "verdict", is_known ? verdict : "not checked without --verify");
+        const char *unknown = report->modelled ? "not checked" : "not checked without --verify";
+        put_text(totals, "verdict", is_known ? verdict : unknown);
         put_text(totals, "mean", rate);
     }
     output_members(out, totals, report->result_count ? lines : NULL);
@@ -196,7 +200,12 @@ static int output_suspects_of(struct output *out, const struct collective_report
     struct ubt_suspects suspects = {0};
     struct ubt_error error;
     int status = EXIT_FINE;
-    if (!report->neighbours) {
+    if (report->modelled) {
+        struct verdict verdict = {.cluster = report->cluster, .suspects = report->modelled->suspects};
+        output_model_remarks(out, report->modelled);
+        output_verdict(out, &verdict);
+        status = verdict.suspects.count ? EXIT_AT_FAULT : EXIT_FINE;
+    } else if (!report->neighbours) {
         output_record(out, "suspects", NULL, NULL, NULL);
     } else if (ubt_find_suspects(report->cluster, &suspects, &error) < 0) {
         status = fail_with(&error);

@@ -4,7 +4,7 @@
 
 #include <ubtools/collectives.h>
 
-#include "ubperf/ubperf.h"
+#include "ubperf/modelled.h"
 
 struct collective_report {
     const struct settings *settings;
@@ -19,6 +19,10 @@ struct collective_report {
     struct ubt_cluster *cluster;
     const struct ubt_neighbour *neighbours;
     size_t neighbour_count;
+
+    /* In their place, if the results are modelled: the suspects, and an estimate for each result. */
+    const struct modelled *modelled;
+    const struct ubt_collective_estimate *estimates;
 };
 
 enum ubt_collective collective_of(enum pattern pattern);

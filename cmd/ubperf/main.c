@@ -4,6 +4,7 @@
 
 #include "base/util.h"
 #include "ubperf/baseline.h"
+#include "ubperf/modelled.h"
 #include "ubperf/pattern.h"
 #include "ubperf/side.h"
 #include "ubperf/ubperf.h"
@@ -11,7 +12,6 @@
 #include <sched.h>
 
 enum { USUAL_DEPTH = 128, MOST_OPEN_BYTES = 16 << 20, LONGEST_WARMUP = 256, UNSET = 99 };
-enum { USUAL_COLLECTIVE_BYTES = 32 << 20 };
 
 static const char examples[] =
     "A TARGET is a node of soft-ub, or the host at which 'ubperf --listen' runs.\n"
@@ -22,6 +22,7 @@ static const char examples[] =
     "  ubperf -S uboe 192.0.2.1 --op send --latency --histogram\n"
     "  ubperf -S hw 192.0.2.1 -s 1K:1M --verify --min-bandwidth 100Gb/s\n"
     "  mpirun -H a,b,c ubperf -S hw --pattern all-reduce -s 1M:1G\n"
+    "  ubperf -S soft:mesh:8x8 --pattern all-reduce     modelled; also for a snapshot\n"
     "  ubperf -S run.pcap                      goodput by flow\n"
     "\n"
     "Exit status: 0 fine, 1 a limit missed, a regression, a suspect, wrong or lost data, or work\n"
@@ -90,7 +91,7 @@ static const char *complete_settings(struct settings *settings, const char *size
     }
     settings->chose_sizes = sizes != NULL;
     if (!sizes && is_collective(settings->pattern))
-        settings->sizes[settings->size_count++] = USUAL_COLLECTIVE_BYTES;
+        settings->sizes[settings->size_count++] = UBT_USUAL_COLLECTIVE_BYTES;
     else if (!sizes)
         settings->sizes[settings->size_count++] = default_size(test);
     else if (!parse_sizes(settings, sizes))
@@ -180,6 +181,8 @@ static int run(struct settings *settings, struct ends *ends, const char *target,
         return list_devices(&settings->ends);
     if (settings->pattern && (target || listen))
         return cli_misuse("ubperf", "--pattern takes no TARGET and needs no --listen");
+    if (is_modelled(settings))
+        return run_modelled(settings);
     if (settings->baselines->len && (listen || datapath == UBT_DATAPATH_NONE))
         return cli_misuse("ubperf", "--baseline is for a test, not for a listener or a capture");
     if (settings->pattern)
@@ -257,6 +260,10 @@ int main(int argc, char **argv)
         {"pattern", 0, "PATTERN", "what the ranks send each other", .choice = &settings.pattern,
          .choices = pattern_names()},
         {"quick", 0, NULL, "only one round of pairs", .flag = &settings.quick},
+        {"nodes", 0, "HOSTLIST", "on soft-ub or a snapshot, the ranks (all endpoints but spares)",
+         .text = &settings.nodes},
+        {"rings", 0, "N", "there, use at most so many rings, each through all ranks",
+         .number = &settings.rings, .least = 1, .most = UBT_MAX_NODE_PORTS},
         {"expect", 0, "PLAN", "the cabling, by which links and switches can be named as suspects",
          .text = &settings.expect, .file = CLI_SOURCE},
         {0},

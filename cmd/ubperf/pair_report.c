@@ -42,6 +42,7 @@ struct pair_report {
     const struct settings *settings;
     double line_rate;
     struct verdict verdict;
+    const struct modelled *modelled; /* or NULL */
     struct row *rows;
     size_t row_count;
     double total_rates[MOST_SIZES];
@@ -330,6 +331,8 @@ static int print_report(struct pair_report *report, const struct ubt_device_fact
     if (out->format != OUTPUT_TEXT)
         output_table_of_pairs(report, items, NULL);
     json_object_put(items);
+    if (report->modelled)
+        output_model_remarks(out, report->modelled);
     output_verdict(out, &report->verdict);
     bool has_failures = complain_of_failures(report);
     judge_results(&report->report);
@@ -353,6 +356,25 @@ int report_pairs(const struct settings *settings, const struct ubt_device_facts 
     else
         json_object_put(head);
     ubt_suspects_free(&report.verdict.suspects);
+    g_free(report.rows);
+    return status;
+}
+
+int report_modelled_pairs(const struct settings *settings, const struct ubt_device_facts *facts,
+                          const struct modelled *modelled, GArray *bad_pairs,
+                          const GPtrArray *results, json_object *head)
+{
+    struct pair_report report = {
+        .report.settings = settings,
+        .settings = settings,
+        .line_rate = facts->line_rate,
+        .verdict = {.cluster = modelled->cluster, .suspects = modelled->suspects},
+        .modelled = modelled};
+    report.verdict.suspects.bad =
+        (struct ubt_bad_pairs){.items = (void *)bad_pairs->data, .count = bad_pairs->len};
+    sort_bad_pairs(&report.verdict.suspects.bad);
+    make_rows(&report, results);
+    int status = print_report(&report, facts, head);
     g_free(report.rows);
     return status;
 }

@@ -87,13 +87,20 @@ static int record_result(void *context, const void *result, struct ubt_error *er
     return add_to_cluster(run->cluster, run->tester.settings, result, error);
 }
 
-static enum ubt_schedule schedule_of(const struct settings *settings)
+enum ubt_schedule schedule_of(const struct settings *settings)
 {
     if (settings->pattern == PATTERN_RING)
         return UBT_RING;
     if (settings->pattern == PATTERN_INCAST)
         return UBT_INCAST;
     return settings->quick ? UBT_ONE_ROUND : UBT_ALL_PAIRS;
+}
+
+/* A link can be slow in one direction only. */
+bool tests_both_ways(const struct settings *settings)
+{
+    return settings->pattern == PATTERN_PAIRS && !settings->test.both_directions &&
+           !settings->test.latency;
 }
 
 /* Shortens the default time for many rounds, and allows for a long one. */
@@ -150,10 +157,7 @@ static void measure(struct run *run, struct settings *settings)
                                         .cluster = run->cluster,
                                         .hosts = ubt_rank_count(ranks),
                                         .schedule = schedule_of(settings),
-                                        /* A link can be slow in one direction only. */
-                                        .both_ways = settings->pattern == PATTERN_PAIRS &&
-                                                     !settings->test.both_directions &&
-                                                     !settings->test.latency,
+                                        .both_ways = tests_both_ways(settings),
                                         .most_attempts = MOST_ATTEMPTS,
                                         .most_retries = MOST_RETRIES,
                                         .watch = watch_rounds,

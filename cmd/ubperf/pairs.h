@@ -5,6 +5,7 @@
 #include <ubtools/rounds.h>
 #include <ubtools/times.h>
 
+#include "ubperf/modelled.h"
 #include "ubperf/outcome.h"
 #include "ubperf/ubperf.h"
 
@@ -32,6 +33,8 @@ static inline size_t pair_result_size(const struct settings *settings)
 
 /* Which of the settings' sizes pairs are judged by: the largest, or for latency the smallest. */
 size_t judged_size(const struct settings *settings);
+enum ubt_schedule schedule_of(const struct settings *settings);
+bool tests_both_ways(const struct settings *settings);
 /* Tells the cluster of a result. */
 int add_to_cluster(struct ubt_cluster *cluster, const struct settings *settings,
                    const struct pair_result *result, struct ubt_error *error);
@@ -41,6 +44,10 @@ int add_to_cluster(struct ubt_cluster *cluster, const struct settings *settings,
  */
 int report_pairs(const struct settings *settings, const struct ubt_device_facts *facts,
                  struct ubt_cluster *cluster, const GPtrArray *results, json_object *head);
+/* The same with suspects that are known. `bad_pairs` has a struct ubt_bad_pair for each direction. */
+int report_modelled_pairs(const struct settings *settings, const struct ubt_device_facts *facts,
+                          const struct modelled *modelled, GArray *bad_pairs,
+                          const GPtrArray *results, json_object *head);
 
 /* Measures and reports, as one of a launcher's ranks. Returns the exit status. */
 int run_pairs(struct settings *settings, struct ubt_ranks *ranks, const struct ubt_fabric *plan);

@@ -3,6 +3,7 @@
 #include "common/ranks.h"
 #include "common/verdict.h"
 #include "ubperf/baseline.h"
+#include "ubperf/modelled.h"
 #include "ubperf/pairs.h"
 
 const char *find_pattern_flaw(const struct settings *settings)
@@ -13,6 +14,8 @@ const char *find_pattern_flaw(const struct settings *settings)
         return "--expect needs --pattern";
     if (settings->pattern && (settings->interval_ns || settings->histogram))
         return "--interval and --histogram are for a test between two hosts, without --pattern";
+    if (find_modelled_flaw(settings))
+        return find_modelled_flaw(settings);
     if (is_collective(settings->pattern))
         return find_collective_flaw(settings);
     return NULL;

@@ -30,6 +30,8 @@ struct settings {
     unsigned pattern;
     bool quick;
     const char *expect; /* a plan's file */
+    const char *nodes;  /* a host list; this and `rings` are for a modelled pattern */
+    uint64_t rings;
     int64_t interval_ns;
     bool histogram, csv;
     double least_rate, percentile;

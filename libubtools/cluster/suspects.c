@@ -336,6 +336,7 @@ static void free_suspect(struct ubt_suspect *suspect)
 {
     free(suspect->nodes);
     free(suspect->links);
+    free(suspect->reason);
 }
 
 static bool fill_report(struct report *report, struct ubt_suspects *suspects)

@@ -1,13 +1,10 @@
 /* A UB-Mesh rack's spare NPU, which is known by its name. It reaches the others through one switch.
  */
+#include <ubtools/collective_model.h>
+
 #include "health/judge.h"
 
 enum { RACK_NPUS = 64 };
-
-static bool is_spare(const char *name)
-{
-    return strcasestr(name, "spare") || strcasestr(name, "backup");
-}
 
 /* The port by which a neighbour reaches a spare, and the switch's port that leads on to it. */
 struct spare_path {
@@ -24,7 +21,7 @@ static bool find_path(const struct ubt_node *neighbour, struct ubt_finding *cons
         if (!first->peer || !ubt_is_switch(first->peer))
             continue;
         EACH_PORT_OF(onward, first->peer) {
-            if (onward->peer && onward->state == UBT_PORT_UP && is_spare(onward->peer->name) &&
+            if (onward->peer && onward->state == UBT_PORT_UP && ubt_is_spare(onward->peer) &&
                 onward->peer->presence == UBT_OBSERVED &&
                 (!finding || takers[onward->peer->index] == wanted)) {
                 *path = (struct spare_path){.first = first, .onward = onward};
@@ -60,7 +57,7 @@ static void check_count(struct judge *judge, size_t npus)
     for (size_t i = 0; i < health->finding_count && health->spares.count < racks; i++) {
         struct ubt_finding *finding = health->findings[i];
         if (finding->check == UBT_CHECK_NODE_MISSING &&
-            (!finding->node_count || is_spare(finding->nodes[0]->name))) {
+            (!finding->node_count || ubt_is_spare(finding->nodes[0]))) {
             add_text(judge, &finding->consequences, "A rack is without its spare NPU.");
             return;
         }
@@ -78,7 +75,7 @@ static bool is_link_to_npu(const struct judge *judge, const struct ubt_port *por
 {
     const struct ubt_port *planned = planned_far_end(judge, port);
     const struct ubt_finding *finding = finding_of(judge, port);
-    if (ubt_is_switch(port->node) || is_spare(port->node->name))
+    if (ubt_is_switch(port->node) || ubt_is_spare(port->node))
         return false;
     if (planned)
         return !ubt_is_switch(planned->node);
@@ -94,8 +91,8 @@ void check_spares(struct judge *judge)
     for (size_t i = 0; i < judge->fabric->node_count; i++) {
         const struct ubt_node *node = judge->fabric->nodes[i];
         has_lrs |= ubt_is_switch(node) && strcasestr(node->name, "lrs");
-        npus += strcasestr(node->name, "npu") && !is_spare(node->name);
-        if (is_spare(node->name) && node->presence == UBT_OBSERVED)
+        npus += strcasestr(node->name, "npu") && !ubt_is_spare(node);
+        if (ubt_is_spare(node) && node->presence == UBT_OBSERVED)
             add_text(judge, &judge->health->spares, "%s", node->name);
     }
     if (!has_lrs || !npus)

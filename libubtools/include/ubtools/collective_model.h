@@ -59,6 +59,9 @@ struct ubt_collective_estimate ubt_estimate_collective(const struct ubt_collecti
 /* Takes NULL too. */
 void ubt_collective_plan_free(struct ubt_collective_plan *plan);
 
+/* From sending a short message until it has arrived over so many links, as in soft-ub. */
+double ubt_model_delay_ns(double hops);
+
 /* A UB-Mesh rack's spare NPU, which is known by its name. */
 bool ubt_is_spare(const struct ubt_node *node);
 /* An endpoint that takes part unless others are asked for: no switch, and no spare. */

@@ -128,7 +128,7 @@ struct ubt_suspect {
 
     const char **nodes; /* the names of hosts, machines and switches */
     size_t node_count;
-    const struct ubt_port **links; /* one end of each, in the plan */
+    const struct ubt_port **links; /* one end of each, in the plan; with a `reason` it may lack a peer */
     size_t link_count;
     /* If above 1, so many parts cannot be told apart: at least one of them is at fault. */
     size_t alternatives;
@@ -143,6 +143,9 @@ struct ubt_suspect {
     struct ubt_bad_pair example;    /* one of them */
     struct ubt_pair_figures actual; /* of the bad pairs that use it most */
     struct ubt_pair_figures usual;  /* of pairs that are comparable */
+
+    /* If the fabric itself shows the fault, that in words; there are then no pairs. Else NULL. */
+    char *reason;
 };
 
 struct ubt_suspects {

@@ -1,0 +1,31 @@
+/* What taking links out would cost an all-reduce and an all-to-all, by the flow model. */
+#ifndef UBCTL_COLLECTIVE_COST_H
+#define UBCTL_COLLECTIVE_COST_H
+
+#include <ubtools/impact.h>
+
+#include "ubctl/ubctl.h"
+
+enum { COSTED_COLLECTIVES = 2 };
+
+struct collective_cost {
+    const char *pattern;  /* NULL if costs were not asked for */
+    const char *left_out; /* why there are no figures, or NULL */
+    double before, after; /* bus bandwidth; 0 if it cannot run */
+};
+
+struct collective_costs {
+    struct collective_cost items[COSTED_COLLECTIVES];
+    uint32_t ranks;
+    size_t assumed_links; /* whose speed is unknown */
+};
+
+/* It may survey all of the context's fabric. Returns 0, or -1 with the context's error. */
+int find_collective_costs(struct context *context, const struct ubt_removal *removal,
+                          struct collective_costs *costs);
+/* Adds the list "collectives". */
+void put_collective_costs(json_object *object, const struct collective_costs *costs);
+/* Lines for people, which the caller frees. */
+GPtrArray *tell_collective_costs(const struct collective_costs *costs);
+
+#endif

@@ -1,0 +1,20 @@
+/* What the parts of a modelled job share. Not installed. */
+#ifndef UBTOOLS_CLUSTER_JOB_STATE_H
+#define UBTOOLS_CLUSTER_JOB_STATE_H
+
+#include <ubtools/modelled_job.h>
+
+struct ubt_job_state {
+    const struct ubt_fabric *plan; /* or NULL */
+    struct ubt_fabric *named;      /* the nodes that the source has names for */
+    struct ubt_routes *tables;     /* for each node, or NULL */
+    uint16_t *ports;               /* room for those of any one node */
+    struct all_paths *all_paths;   /* the model has it only while sprayed pairs share links */
+};
+
+/* job_ranks.c: fills in the ranks and the absent ones. It goes by shortest paths. */
+int choose_ranks(struct ubt_modelled_job *job, const char *nodes, struct ubt_error *error);
+/* Moves the ranks that the model's routes do not join to the others among the absent ones. */
+int drop_unrouted_ranks(struct ubt_modelled_job *job, struct ubt_error *error);
+
+#endif
