@@ -13,6 +13,7 @@ import fabrics
 import faults
 import history
 import names
+import shapes
 import suspects
 import trends
 import urma
@@ -28,6 +29,7 @@ PARTS = {
     "faults": faults.run,
     "history": history.run,
     "names": names.run,
+    "shapes": shapes.run,
     "suspects": suspects.run,
     "trends": trends.run,
     "wires": wires.run,

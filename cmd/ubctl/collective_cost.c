@@ -2,6 +2,8 @@
 
 #include <ubtools/collective_model.h>
 
+#define NOT_JOINED "no known links join all endpoints now"
+
 /* So that an answer takes a few seconds at most. */
 static const struct {
     const char *pattern;
@@ -9,8 +11,8 @@ static const struct {
     uint32_t most_ranks;
     const char *too_large;
 } costed[COSTED_COLLECTIVES] = {
-    {"all-reduce", UBT_ALL_REDUCE, 2048, "there are more than 2,048 endpoints"},
-    {"all-to-all", UBT_ALL_TO_ALL, 1024, "there are more than 1,024 endpoints"},
+    [COSTED_ALL_REDUCE] = {"all-reduce", UBT_ALL_REDUCE, 2048, "there are more than 2,048 endpoints"},
+    [COSTED_ALL_TO_ALL] = {"all-to-all", UBT_ALL_TO_ALL, 1024, "there are more than 1,024 endpoints"},
 };
 
 static bool is_removed(const struct ubt_removal *removal, const struct ubt_node *node)
@@ -42,22 +44,33 @@ static bool has_unseen_links(const struct ubt_fabric *fabric)
     return false;
 }
 
-/* Sets the rate to 0 if the ranks are not joined. */
-static int find_bus_rate(struct ubt_model *model, enum ubt_collective collective, const GArray *ranks,
-                         double *rate, struct ubt_error *error)
+/* Its time and rate are 0 if the ranks are not joined. It has no loads. */
+static int find_estimate(struct ubt_model *model, enum ubt_collective collective,
+                         const GArray *ranks, uint64_t bytes,
+                         struct ubt_collective_estimate *estimate, struct ubt_error *error)
 {
     struct ubt_collective_job job = {
         .collective = collective, .ranks = (void *)ranks->data, .rank_count = ranks->len};
-    *rate = 0;
+    *estimate = (struct ubt_collective_estimate){0};
     if (ranks->len < 2)
         return 0;
     struct ubt_collective_plan *plan = ubt_plan_collective(model, &job, error);
     if (!plan)
         return error->code == UBT_ERR_NOT_FOUND ? 0 : -1;
-    uint64_t size = ubt_collective_size(collective, UBT_USUAL_COLLECTIVE_BYTES, ranks->len);
-    *rate = ubt_estimate_collective(plan, size).bus_bits_per_second;
+    *estimate = ubt_estimate_collective(plan, ubt_collective_size(collective, bytes, ranks->len));
+    estimate->loads = NULL;
     ubt_collective_plan_free(plan);
     return 0;
+}
+
+static int find_bus_rate(struct ubt_model *model, enum ubt_collective collective,
+                         const GArray *ranks, double *rate, struct ubt_error *error)
+{
+    struct ubt_collective_estimate estimate;
+    int status =
+        find_estimate(model, collective, ranks, UBT_USUAL_COLLECTIVE_BYTES, &estimate, error);
+    *rate = estimate.bus_bits_per_second;
+    return status;
 }
 
 static void take_out(struct ubt_model *model, const struct ubt_removal *removal)
@@ -72,11 +85,18 @@ static void take_out(struct ubt_model *model, const struct ubt_removal *removal)
     }
 }
 
+static size_t count_assumed_links(const struct ubt_model *model)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < model->link_count; i++)
+        count += model->links[i].is_assumed && model->links[i].from < model->links[i].to;
+    return count;
+}
+
 static int compare(struct context *context, struct ubt_model *model, const GArray *ranks,
                    const struct ubt_removal *removal, struct collective_costs *costs)
 {
-    for (size_t i = 0; i < model->link_count; i++)
-        costs->assumed_links += model->links[i].is_assumed && model->links[i].from < model->links[i].to;
+    costs->assumed_links = count_assumed_links(model);
     for (size_t i = 0; i < COSTED_COLLECTIVES; i++) {
         struct collective_cost *cost = &costs->items[i];
         if (cost->left_out)
@@ -84,7 +104,7 @@ static int compare(struct context *context, struct ubt_model *model, const GArra
         if (find_bus_rate(model, costed[i].collective, ranks, &cost->before, &context->error) < 0)
             return -1;
         if (cost->before == 0)
-            cost->left_out = "no known links join all endpoints now";
+            cost->left_out = NOT_JOINED;
     }
     take_out(model, removal);
     g_autoptr(GArray) remaining = list_ranks(context->fabric, removal);
@@ -97,11 +117,11 @@ static int compare(struct context *context, struct ubt_model *model, const GArra
     return 0;
 }
 
-int find_collective_costs(struct context *context, const struct ubt_removal *removal,
-                          struct collective_costs *costs)
+/* Says why each collective is left out, if it is. Returns whether any is not. */
+static bool choose_collectives(const struct ubt_fabric *fabric, const GArray *ranks,
+                               struct collective_costs *costs)
 {
-    g_autoptr(GArray) ranks = list_ranks(context->fabric, &(struct ubt_removal){0});
-    bool is_partial = has_unseen_links(context->fabric), has_any = false;
+    bool is_partial = has_unseen_links(fabric), has_any = false;
     *costs = (struct collective_costs){.ranks = ranks->len};
     for (size_t i = 0; i < COSTED_COLLECTIVES; i++) {
         struct collective_cost *cost = &costs->items[i];
@@ -115,7 +135,38 @@ int find_collective_costs(struct context *context, const struct ubt_removal *rem
         else
             has_any = true;
     }
-    if (!has_any)
+    return has_any;
+}
+
+int find_collective_times(struct context *context, uint64_t bytes, struct collective_costs *costs)
+{
+    g_autoptr(GArray) ranks = list_ranks(context->fabric, &(struct ubt_removal){0});
+    if (!choose_collectives(context->fabric, ranks, costs))
+        return 0;
+    struct ubt_model *model = ubt_model_of_fabric(context->fabric, &context->error);
+    int status = model ? 0 : -1;
+    for (size_t i = 0; i < COSTED_COLLECTIVES && status == 0; i++) {
+        struct collective_cost *cost = &costs->items[i];
+        struct ubt_collective_estimate estimate;
+        if (cost->left_out)
+            continue;
+        status =
+            find_estimate(model, costed[i].collective, ranks, bytes, &estimate, &context->error);
+        cost->time_ns = estimate.time_ns;
+        if (estimate.time_ns == 0)
+            cost->left_out = NOT_JOINED;
+    }
+    if (model)
+        costs->assumed_links = count_assumed_links(model);
+    ubt_model_free(model);
+    return status;
+}
+
+int find_collective_costs(struct context *context, const struct ubt_removal *removal,
+                          struct collective_costs *costs)
+{
+    g_autoptr(GArray) ranks = list_ranks(context->fabric, &(struct ubt_removal){0});
+    if (!choose_collectives(context->fabric, ranks, costs))
         return 0;
     if (ubt_survey(context->source, context->fabric, NULL, UBT_PORT_DETAILS, &context->error) < 0)
         return -1;

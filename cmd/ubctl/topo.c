@@ -1,8 +1,10 @@
 /* topo and topo stats */
+#include <ubtools/collective_model.h>
 #include <ubtools/topology.h>
 
 #include "base/util.h"
 #include "common/files.h"
+#include "ubctl/collective_cost.h"
 #include "ubctl/picture.h"
 #include "ubctl/slurm.h"
 
@@ -157,12 +159,40 @@ int run_topo(void *data, int argc, char **argv)
     return !path || draft_save(&draft, is_written ? path : NULL) ? status : EXIT_TROUBLE;
 }
 
+static size_t count_cables_between_switches(const struct ubt_fabric *fabric)
+{
+    size_t ends = 0;
+    for (const struct ubt_port *port = NULL; (port = ubt_next_port(fabric, port));)
+        ends += is_linked(port) && ubt_is_switch(port->node) && ubt_is_switch(port->peer);
+    return ends / 2;
+}
+
+static double time_of(const struct collective_cost *cost)
+{
+    return cost->pattern && !cost->left_out ? round(cost->time_ns) : NAN;
+}
+
+static void put_modelled_times(json_object *item, const struct collective_costs *costs,
+                               uint64_t size)
+{
+    double all_reduce_ns = time_of(&costs->items[COSTED_ALL_REDUCE]);
+    double all_to_all_ns = time_of(&costs->items[COSTED_ALL_TO_ALL]);
+    bool is_modelled = !isnan(all_reduce_ns) || !isnan(all_to_all_ns);
+    put_bool(item, "modelled", is_modelled);
+    put_count_if(item, "size_bytes", is_modelled, size);
+    put_real(item, "all_reduce_time_ns", all_reduce_ns);
+    put_real(item, "all_to_all_time_ns", all_to_all_ns);
+    put_count_if(item, "links_of_unknown_speed", is_modelled, costs->assumed_links);
+}
+
 int run_topo_stats(void *data, int argc, char **argv)
 {
     static const struct column lines[] = {
         {"endpoints", "Endpoints"},
         {"switches", "Switches"},
         {"links", "Links"},
+        {"cables", "Cables"},
+        {"cables_between_switches", "  between switches", IF_ANY},
         {"ports_without_far_end", "Ports up with no known far end", IF_ANY},
         {"diameter_hops", "Diameter (hops)"},
         {"mean_path_hops", "Mean path (hops)"},
@@ -173,24 +203,42 @@ int run_topo_stats(void *data, int argc, char **argv)
         {"worst_switch", "  which is", IF_KNOWN},
         {"most_pairs_cut_off", "  most pairs cut off", IF_ANY},
         {"sampled", "  from a sample", IF_ANY},
+        {"size_bytes", "Modelled collectives of", IF_KNOWN},
+        {"all_reduce_time_ns", "  all-reduce", IF_KNOWN},
+        {"all_to_all_time_ns", "  all-to-all", IF_KNOWN},
+        {"links_of_unknown_speed", "  links of unknown speed", IF_ANY},
         {0}};
     struct context *context = data;
     struct ubt_topology_stats stats;
-    if (!parse(context, NULL,
-               "Paths are the shortest between endpoints, whatever the routes.\n\nExample:\n  "
+    struct collective_costs costs = {0};
+    uint64_t size = UBT_USUAL_COLLECTIVE_BYTES;
+    bool no_model = false;
+    const struct cli_option options[] = {
+        {"size", 's', "BYTES", "of the modelled all-reduce and all-to-all (32M)", .size = &size,
+         .least = 1, .most = UBT_LARGEST_COLLECTIVE},
+        {"no-model", 0, NULL, "leave their times out, which is quicker", .flag = &no_model},
+        {0},
+    };
+    if (!parse(context, options,
+               "Paths and modelled times go by the shortest paths between endpoints, whatever the "
+               "routes.\n\nExample:\n  "
                "ubctl -S soft:zcube:n=4,levels=2 topo stats\n",
                argc, argv))
         return context->operands.status;
     if (!scan(context, UBT_PORT_DETAILS))
         return EXIT_TROUBLE;
-    if (ubt_topology_stats(context->fabric, &stats, &context->error) < 0)
+    if (ubt_topology_stats(context->fabric, &stats, &context->error) < 0 ||
+        (!no_model && find_collective_times(context, size, &costs) < 0))
         return fail_with(&context->error);
     json_object *item = json_object_new_object();
     put_count(item, "nodes", context->fabric->node_count);
     put_count(item, "endpoints", stats.endpoints);
     put_count(item, "switches", stats.switches);
     put_count(item, "links", stats.links);
-    put_count(item, "ports_without_far_end", count_open_ends(context->fabric));
+    size_t open_ends = count_open_ends(context->fabric);
+    put_count(item, "cables", stats.links + open_ends);
+    put_count(item, "cables_between_switches", count_cables_between_switches(context->fabric));
+    put_count(item, "ports_without_far_end", open_ends);
     put_count_if(item, "diameter_hops", stats.diameter, stats.diameter);
     put_real(item, "mean_path_hops", stats.mean_path);
     put_count(item, "disconnected_pairs", stats.disconnected_pairs);
@@ -200,8 +248,13 @@ int run_topo_stats(void *data, int argc, char **argv)
     put_text(item, "worst_switch", stats.worst_switch ? stats.worst_switch->name : NULL);
     put_count_if(item, "most_pairs_cut_off", stats.switches, stats.most_pairs_cut_off);
     put_bool(item, "sampled", stats.sampled);
+    put_modelled_times(item, &costs, size);
     struct output out;
     begin(context, &out);
     output_members(&out, item, lines);
+    for (size_t i = 0; i < COSTED_COLLECTIVES; i++)
+        if (costs.items[i].left_out)
+            output_remark(&out, "The time of %s is left out, as %s.", costs.items[i].pattern,
+                          costs.items[i].left_out);
     return finish(context, &out);
 }

@@ -75,6 +75,8 @@ int model_collective(const struct settings *settings, struct modelled *modelled,
                                             .rank_count = job->rank_count,
                                             .most_rings = (uint32_t)settings->rings};
     struct ubt_error failure, error;
+    if (settings->test.spray)
+        job->model->steering = UBT_STEER_UNLESS_WORSE;
     struct ubt_collective_plan *plan = ubt_plan_collective(job->model, &collective, &failure);
     if (plan) {
         estimate_sizes(&report, modelled, plan, estimates, head);

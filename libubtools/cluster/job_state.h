@@ -9,7 +9,6 @@ struct ubt_job_state {
     struct ubt_fabric *named;      /* the nodes that the source has names for */
     struct ubt_routes *tables;     /* for each node, or NULL */
     uint16_t *ports;               /* room for those of any one node */
-    struct all_paths *all_paths;   /* the model has it only while sprayed pairs share links */
 };
 
 /* job_ranks.c: fills in the ranks and the absent ones. It goes by shortest paths. */

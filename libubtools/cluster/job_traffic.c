@@ -125,9 +125,9 @@ static int share_links(struct round_model *round, const struct ubt_pair *pairs,
         return -1;
     for (size_t i = 0; i < round->count; i++)
         add_flows(round, i);
-    job->model->all_paths = job->state->all_paths;
+    job->model->steering = UBT_STEER_UNLESS_WORSE;
     int status = ubt_model_share(job->model, round->flows, round->flow_count, error);
-    job->model->all_paths = NULL;
+    job->model->steering = UBT_STEER_NEVER;
     return status;
 }
 

@@ -47,8 +47,7 @@ static int make_model(struct ubt_modelled_job *job, struct ubt_error *error)
     }
     job->uses = calloc(fabric->port_count + 1, sizeof *job->uses);
     job->state->ports = calloc(UBT_MAX_NODE_PORTS, sizeof *job->state->ports);
-    job->state->all_paths = job->model->all_paths;
-    job->model->all_paths = NULL;
+    job->model->steering = UBT_STEER_NEVER; /* until traffic is known to be sprayed */
     return job->uses && job->state->ports ? 0 : ubt_fail_memory(error);
 }
 
@@ -156,8 +155,6 @@ void ubt_modelled_job_free(struct ubt_modelled_job *job)
         return;
     for (size_t i = 0; job->state->tables && i < job->fabric->node_count; i++)
         ubt_routes_free(&job->state->tables[i]);
-    if (job->model)
-        job->model->all_paths = job->state->all_paths;
     free(job->state->tables);
     free(job->state->ports);
     ubt_fabric_free(job->state->named);

@@ -6,9 +6,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { MOST_WAYS = 2, SEND_NS = 150, HOP_NS = 122 };
+enum { MOST_WAYS = 4, SEND_NS = 150, HOP_NS = 122 };
 /* With more ranks, rings through all of them have too many steps to beat a grid. */
 enum { MOST_RANKS_FOR_BOTH_WAYS = 1024 };
+enum { MOST_STEERED_RANKS = 128 };
 
 /* Links whose times or rates differ by less are alike. */
 #define ALIKE 0.99
@@ -188,11 +189,10 @@ struct ubt_collective_plan *ubt_plan_collective(struct ubt_model *model,
     if (check_job(model, job, error) < 0)
         return NULL;
     struct ubt_collective_plan *plan = calloc(1, sizeof *plan);
-    /* Longer paths would only take links from other rings. */
-    struct ubt_model by_routes = *model;
-    by_routes.all_paths = NULL;
+    struct ubt_model network = *model;
+    network.steering = UBT_STEER_NEVER;
     struct stand_ins stand_ins = {0};
-    struct planner planner = {.model = &by_routes, .job = job, .stand_ins = &stand_ins, .error = error};
+    struct planner planner = {.model = &network, .job = job, .stand_ins = &stand_ins, .error = error};
     struct grid grid = {0};
     int status = -1;
     if (plan && build_rank_graph(&planner.graph, model, job, BY_DIRECT_LINKS) &&
@@ -200,6 +200,12 @@ struct ubt_collective_plan *ubt_plan_collective(struct ubt_model *model,
         status = try_ways(plan, &planner, &grid);
     else
         ubt_fail_memory(error);
+    /* Longer paths help a few ranks, and only take links from the other rings of many. */
+    if (status >= 0 && model->all_paths && model->steering != UBT_STEER_NEVER &&
+        job->rank_count <= MOST_STEERED_RANKS) {
+        network.steering = UBT_STEER_ALWAYS;
+        status = try_ways(plan, &planner, &grid);
+    }
     free(grid.rank_at);
     free_stand_ins(&stand_ins);
     free_rank_graph(&planner.graph);

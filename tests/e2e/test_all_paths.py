@@ -70,6 +70,16 @@ class AllPaths(ProgramTest):
         self.env["UBTOOLS_ROUTING"] = "all-paths"
         self.assertEqual(self.json(*trace), by_tables)
 
+    def test_sprayed_patterns_get_what_the_packets_get(self) -> None:
+        self.env["UBTOOLS_ROUTING"] = "all-paths"
+        two = ["ubperf", "-S", "soft:mesh:8", "--nodes", "npu[0-1]", "--pattern"]
+        pair = self.json(*two, "incast", "--spray")["pairs"][0]
+        rate = pair.get("results", [pair])[0]["bits_per_second"]
+        self.assertAlmostEqual(rate / LINK, 7, delta=0.35)
+        for words, links in ((["--spray"], 7), ([], 1)):
+            result = self.json(*two, "all-reduce", "-s", "1G", *words)["results"][0]
+            self.assertAlmostEqual(result["bus_bits_per_second"] / LINK, links, delta=0.05)
+
     def test_wrong_settings_are_refused(self) -> None:
         self.refused("all-paths", "soft-ub", "run", "mesh:4", "--routing", "any")
         self.refused("second virtual lane", "soft-ub", "run", "mesh:4", "--virtual-lanes", 2)
