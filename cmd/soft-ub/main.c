@@ -103,7 +103,8 @@ static int run_daemon(void *data, int argc, char **argv)
                : fail_with(&context->error);
 }
 
-static int conclude(const struct context *context, struct ubt_source *source, int result)
+static int conclude(const struct context *context, struct ubt_source *source, int result,
+                    bool is_modelled)
 {
     ubt_source_close(source);
     if (result < 0)
@@ -111,6 +112,8 @@ static int conclude(const struct context *context, struct ubt_source *source, in
     if (context->json) {
         json_object *line = json_object_new_object();
         put_bool(line, "simulated", true);
+        if (is_modelled)
+            put_bool(line, "modelled", true);
         put_bool(line, "done", true);
         print_json_line(line);
     }
@@ -155,7 +158,7 @@ static int run_fault(void *data, int argc, char **argv)
     struct ubt_source *source = connect_to_daemon(context, NULL);
     char **words = context->operands.values;
     return source ? conclude(context, source,
-                             ubt_soft_fault(source, words[0], words + 1, &context->error))
+                             ubt_soft_fault(source, words[0], words + 1, &context->error), false)
                   : EXIT_TROUBLE;
 }
 
@@ -184,7 +187,7 @@ static int run_load(void *data, int argc, char **argv)
     int result = ubt_soft_load(source, context->operands.values[0], level, target, &context->error);
     while (result > 0 && g_get_monotonic_time() < deadline)
         result = ubt_soft_load(source, NULL, 0, NULL, &context->error);
-    return conclude(context, source, result);
+    return conclude(context, source, result, true);
 }
 
 static const struct command commands[] = {

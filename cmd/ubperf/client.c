@@ -246,9 +246,9 @@ static int find_line_rate(struct client *client)
     ubt_routes_free(&routes);
     if (known && test->spray && ubt_has(&from->values, UBT_ALL_PATH_LANES)) {
         count = 0;
-        for (uint16_t i = 0; i < from->port_count; i++)
+        for (uint32_t i = 0; i < from->port_count; i++)
             if (from->ports[i].state == UBT_PORT_UP)
-                ports[count++] = i;
+                ports[count++] = (uint16_t)i;
     }
     for (int i = 0; i < count; i++) {
         double rate = ubt_line_rate(&from->ports[ports[i]], true);
@@ -299,13 +299,16 @@ static int conclude(struct client *client)
     put_bool(head, "mtu_fell_back", client->fell_back);
     put_bool(head, "listener_was_shared", client->shared_listener);
     put_bool(head, "interrupted", interrupted());
+    bool is_modelled = ubt_device_facts(client->ends->device)->is_modelled;
+    put_bool(head, "modelled", is_modelled);
     g_autofree char *line = format_cell(head, &(struct column){"line_bits_per_second"});
     bool has_line = !isnan(client->line_rate);
     g_autofree char *title = g_strdup_printf(
-        "%s %s over %s, %s %s %s%s%s%s%s", op, test->latency ? "latency" : "bandwidth", transport,
+        "%s %s over %s, %s %s %s%s%s%s%s%s", op, test->latency ? "latency" : "bandwidth", transport,
         client->ends->from_name, test->both_directions ? "<>" : ">", client->ends->to_name, ports,
         has_line ? ", line rate " : "", has_line ? line : "",
-        test->verify ? ", all data checked" : "");
+        test->verify ? ", all data checked" : "",
+        is_modelled ? ", modelled: other traffic shared its links" : "");
     return finish_report(&client->report, head, title, *client->failure ? client->failure : NULL);
 }
 

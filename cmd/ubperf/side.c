@@ -158,6 +158,9 @@ static void advance(struct side *side, int64_t real_ns)
     if (side->phase == MEASURING)
         ubt_slices_note(&side->slices, side->meter.latest_ns - side->start_ns,
                         side->meter.operations);
+    if (side->phase == WARMING || side->phase == MEASURING)
+        note_sharers(&side->overlap, ubt_device_facts(side->device)->sharers, side->meter.done,
+                     real_ns);
     if (side->stopping || real_ns >= side->phase_end_ns)
         allow(side, false, 0);
     while (side->phase != FINISHED && is_drained(side, side->phase == UNLOADING)) {
@@ -281,13 +284,15 @@ struct tally tally_of(const struct side *side)
     const struct meter *meter = &side->meter;
     const struct test *test = &side->test;
     int64_t elapsed = meter->latest_ns - side->start_ns;
+    struct stretch rated = stretch_to_rate(
+        &side->overlap, test, (struct stretch){.operations = meter->operations, .ns = elapsed});
     struct tally tally = {
         meter->operations,
         (uint64_t)elapsed,
         test->mode == UBT_UM && !test->latency
             ? rate_of(meter->arrivals - 1, test->size,
                       meter->last_arrival_ns - meter->first_arrival_ns)
-            : rate_of(meter->operations, test->size, elapsed),
+            : rate_of(rated.operations, test->size, rated.ns),
         rate_of(meter->load_operations, side->streams[side->count - 1].plan.size, elapsed),
         meter->lost,
         meter->corrupted};

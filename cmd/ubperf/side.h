@@ -21,6 +21,7 @@ struct side {
     int64_t start_ns, polled_ns;      /* by the device's */
     struct meter meter;
     struct ubt_slices slices;   /* of the measurement */
+    struct overlap overlap;     /* with other clients of soft-ub */
     struct workers workers;     /* for the streams that have another device than the side's */
     int64_t next_collection_ns; /* from them, by the real clock */
 };

@@ -140,6 +140,8 @@ static void finish(struct stream *stream, uint64_t id, int64_t now)
 {
     struct meter *meter = stream->meter;
     int64_t *posted_ns = &stream->posted_ns[id % stream->plan.depth];
+    if (!stream->plan.is_load)
+        meter->done = (struct stretch){.operations = meter->done.operations + 1, .ns = now};
     if (meter->measuring && stream->plan.is_load) {
         meter->load_operations++;
     } else if (meter->measuring) {

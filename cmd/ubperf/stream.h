@@ -3,7 +3,7 @@
 #define UBPERF_STREAM_H
 
 #include "base/pace.h"
-#include "ubperf/test.h"
+#include "ubperf/overlap.h"
 
 enum { COMPLETION_BATCH = 64 };
 
@@ -12,6 +12,7 @@ struct meter {
     bool measuring;
     uint64_t operations, load_operations, lost, corrupted, duplicates;
     int64_t latest_ns;
+    struct stretch done; /* with the warm-up, until the device's time of the latest */
     struct ubt_histogram rtt;
     struct ubt_histogram *interval; /* may be NULL */
     /* Datagrams may be lost, so their rate is taken where they arrive. */

@@ -90,6 +90,8 @@ static int receive(struct wire *base, int64_t deadline, packet_taker *take, void
     }
     wire->outgoing.size = 0;
     wire->on_the_way = run.on_the_way;
+    base->is_modelled |= run.is_modelled;
+    base->sharers = run.sharers;
     base->is_full = wire->on_the_way >= MOST_ON_THE_WAY;
     int count = 0;
     const uint8_t *bytes;

@@ -76,6 +76,8 @@ static int poll_device(struct ubt_device *base, struct ubt_completion *completio
                 break;
         }
     }
+    base->facts.is_modelled = device->wire->is_modelled;
+    base->facts.sharers = device->wire->sharers;
     if (device->wire->error.code || waiting->failed) {
         ubt_fail(error, device->wire->error.code, "%s", device->wire->error.message);
         device->wire->error.code = UBT_OK;

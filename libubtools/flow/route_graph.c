@@ -163,8 +163,10 @@ static bool add_node(struct route_graph *graph, struct visit *visit, const uint3
         hops += 1 + onward->hops;
         loss += loss_of_both(link->loss, onward->loss);
     }
-    *visit = (struct visit){
-        .state = ROUTED, .vertex = newest_vertex(graph), .hops = hops / count, .loss = loss / count};
+    *visit = (struct visit){.state = ROUTED,
+                            .vertex = newest_vertex(graph),
+                            .hops = hops / count,
+                            .loss = loss / count};
     return true;
 }
 

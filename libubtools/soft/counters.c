@@ -1,4 +1,5 @@
 /* Counters, which run by the real clock at rates that follow from load and faults. */
+#include "flow/rates.h"
 #include "soft/model.h"
 
 #include <math.h>
@@ -6,12 +7,14 @@
 enum {
     CODEWORD_SYMBOLS = 128,
     CORRECTABLE_SYMBOLS = 4,
-    LOAD_PACKET_FLITS = 210, /* of a 4 KiB write */
     /* No real link is ever silent, and a fault on one that was would not show. */
     HOUSEKEEPING_PACKETS = 10000,
     HOUSEKEEPING_FLITS = 3,
-    RETRY_COST_NS = 200,
+    BURST_NS = 10000000, /* a client sends its packets in batches */
 };
+
+/* Rates within this factor of a link's capacity fill it, and do not overload it. */
+#define FULL 1.0001
 
 static double line_rate(const struct soft_port *port)
 {
@@ -46,24 +49,35 @@ void update_error_rates(const struct soft *soft, struct cable *cable)
     cable->efficiency = 1 / (1 + failures * RETRY_COST_NS / 1e9);
 }
 
-double capacity_of(const struct soft_port *port)
+static double flit_capacity(double line_bits_per_second)
 {
-    return port->peer ? line_rate(port) * 120 / 128 / (8 * UBT_FLIT) * port->cable->efficiency : 0;
+    return line_bits_per_second * 120 / 128 / (8 * UBT_FLIT);
 }
 
-double offered_load(const struct soft_port *port)
+double capacity_of(const struct soft_port *port)
 {
-    return fmin(port->load, capacity_of(port));
+    return port->peer ? flit_capacity(line_rate(port)) * port->cable->efficiency : 0;
+}
+
+double best_capacity(const struct soft_port *port)
+{
+    return flit_capacity(1e3 * MIN(port->max_width, port->peer->max_width) *
+                         ubt_lane_kbps(1, MIN(port->max_rate, port->peer->max_rate)));
+}
+
+double carried_by(const struct soft_port *port)
+{
+    return fmin(port->carried, capacity_of(port));
 }
 
 static double packet_rate(const struct soft_port *port)
 {
-    return HOUSEKEEPING_PACKETS + offered_load(port) / LOAD_PACKET_FLITS;
+    return HOUSEKEEPING_PACKETS + carried_by(port) / FULL_PACKET_FLITS;
 }
 
 static double flit_rate(const struct soft_port *port)
 {
-    return fmin(HOUSEKEEPING_PACKETS * HOUSEKEEPING_FLITS + offered_load(port), capacity_of(port));
+    return fmin(HOUSEKEEPING_PACKETS * HOUSEKEEPING_FLITS + carried_by(port), capacity_of(port));
 }
 
 static void find_rates(const struct soft_port *port, double *rates)
@@ -119,6 +133,18 @@ void count(struct soft_port *port, enum soft_counter id, uint64_t amount)
         port->totals[id].whole += amount;
 }
 
+bool count_sent_packet(const struct soft *soft, struct soft_port *port, unsigned flits)
+{
+    double room = capacity_of(port) - flit_rate(port);
+    int64_t start_ns = MAX(port->counted_until_ns, soft->now - BURST_NS);
+    if (1e9 * flits > room * (double)(soft->now - start_ns))
+        return false;
+    port->counted_until_ns = start_ns + (int64_t)ceil(1e9 * flits / room);
+    count(port, SOFT_TX_PACKETS, 1);
+    count(port, SOFT_TX_FLITS, flits);
+    return true;
+}
+
 void clear_counter(struct soft *soft, struct soft_port *port, enum soft_counter id)
 {
     settle(soft, port);
@@ -148,9 +174,9 @@ void read_counters(const struct soft *soft, const struct soft_port *port,
     double capacity = capacity_of(port);
     if (!port->peer)
         reading->valid &= ~(1U << SOFT_LEAST_CREDIT);
-    else if (port->load <= capacity)
+    else if (port->offered <= capacity * FULL || carried_by(port) * FULL < capacity)
         reading->values[SOFT_LEAST_CREDIT] =
-            (uint64_t)(INITIAL_CREDIT * (1 - port->load / capacity / 2));
+            (uint64_t)(INITIAL_CREDIT * (1 - carried_by(port) / capacity / 2));
     reading->event_count = port->event_count;
     if (port->event_count)
         memcpy(reading->events, port->events, port->event_count * sizeof *port->events);

@@ -211,6 +211,7 @@ int ubt_soft_serve(struct ubt_soft_daemon *daemon, struct ubt_error *error)
     /* Clients come first: the load gets a slice of time when they pause, and a few a second if not.
      */
     soft_tick(soft);
+    update_shares(soft);
     if (!ready || soft->now - soft->load.advanced_ns > IDLE_MS * NS_PER_MS) {
         advance_load(soft);
         soft->load.advanced_ns = soft->now;

@@ -144,6 +144,7 @@ void soft_free(struct soft *soft)
     free(soft->by_cna);
     free(soft->flapping);
     free(soft->ramps);
+    restart_load(soft);
     forget_routes(soft);
     all_paths_free(soft->all_paths);
     ubt_fabric_free(soft->plan);
@@ -274,6 +275,7 @@ void train(struct soft *soft, struct soft_port *port, bool bounce)
     }
     if (port->cable)
         update_error_rates(soft, port->cable);
+    note_new_capacity(soft);
     if (state == UBT_PORT_UP && !was_up)
         tap_link_up(soft, port);
     else if (state == UBT_PORT_UP && port->tx_width != old_width)

@@ -3,6 +3,7 @@
 #define UBTOOLS_SOFT_MODEL_H
 
 #include <ubtools/capture.h>
+#include <ubtools/flow_model.h>
 #include <ubtools/hostlist.h>
 #include <ubtools/trace.h>
 
@@ -77,7 +78,10 @@ struct soft_port {
     uint8_t tx_width, rate;
     bool counts_flit_errors;
     uint32_t correctable, uncorrectable, exit_info;
-    float load, next_load; /* offered, in flits a second */
+    /* In flits a second. */
+    float offered, load;      /* by the background load, and what that gets without clients */
+    float carried;            /* the load and the clients that share links, by the flow model */
+    int64_t counted_until_ns; /* the real time that the packets counted so far would have taken */
     /* A counter is its total, plus its present rate times the time since `settled_ns`. */
     int64_t settled_ns;
     struct total *totals;                    /* NULL while all are zero */
@@ -109,10 +113,32 @@ enum pattern { LOAD_NONE, LOAD_UNIFORM, LOAD_RING, LOAD_ALL_TO_ALL, LOAD_INCAST 
 struct load {
     enum pattern pattern;
     double level;
-    bool pending;  /* it is being worked out, a few destinations at a time */
+    bool pending;  /* it is being worked out, a slice at a time */
     bool in_place; /* some load is */
-    uint32_t next_destination;
     int64_t advanced_ns;
+    struct ubt_model *model; /* its links' `offered` counts flows */
+    struct ubt_model_flow *flows;
+    size_t flow_count;
+    bool has_too_many_flows; /* `flows` has only the latest */
+    uint32_t next_destination;
+    bool is_routed, capacities_changed;
+    double demand;           /* of each flow, in flits a second */
+    struct sharing *sharing; /* while an overload is being shared out */
+};
+
+/* Of the links, among clients and the load. */
+struct shares {
+    bool are_stale;
+    uint32_t party_count; /* clients that share a link with others, and the load */
+    int64_t earliest_ns;  /* for working them out again */
+    int64_t swept_ns;     /* for flows that have ended */
+};
+
+/* What the packets of one flow have in common. */
+struct flow_key {
+    uint32_t source, destination; /* CNAs */
+    uint16_t lbf;                 /* the load-balance factor; 0 if it is sprayed */
+    uint16_t is_sprayed;
 };
 
 struct soft {
@@ -143,6 +169,7 @@ struct soft {
     uint64_t all_paths_version;
 
     struct load load;
+    struct shares shares;
     struct soft_session *sessions;
     size_t tap_count;
     struct ubt_capture_writer *capture;
@@ -164,6 +191,9 @@ struct flight {
         struct soft_node *node;    /* where it arrives */
         struct soft_port *ingress; /* NULL where it enters the fabric */
         uint32_t length, hops;
+        int64_t slowest_ps; /* the longest that any link has taken to send it */
+        bool has_queued;    /* on any link so far */
+        bool is_counted;    /* on the link that it is crossing */
         struct source_route route;
         uint8_t bytes[];
     } * parcel;
@@ -190,6 +220,11 @@ struct soft_session {
     uint64_t next_order;
     int64_t *busy_until; /* for each port; NULL until needed */
     struct tap tap;
+    struct table flows; /* struct client_flow */
+    uint64_t packet_count;
+    /* The share of each link's speed that it gets, or 0. NULL while it shares no link. */
+    float *link_shares;
+    bool met_modelled_traffic;  /* in this run */
     struct table steered_pairs; /* as of `all_paths_version` */
     uint64_t all_paths_version;
 };
@@ -208,6 +243,12 @@ static inline size_t end_of(const struct soft_port *port)
 static inline bool soft_forwards(const struct soft_node *node)
 {
     return ubt_forwards(node->plan) || ubt_is_switch(node->plan);
+}
+
+/* The flow model gives the client's packets their speed there, and the counters their rate. */
+static inline bool is_modelled_on(const struct soft_session *session, const struct soft_port *port)
+{
+    return session->link_shares && session->link_shares[port - session->soft->ports] > 0;
 }
 
 /* model.c */
@@ -231,7 +272,11 @@ void clear_counter(struct soft *soft, struct soft_port *port, enum soft_counter 
 void update_error_rates(const struct soft *soft, struct cable *cable);
 /* In flits a second. */
 double capacity_of(const struct soft_port *port);
-double offered_load(const struct soft_port *port);
+/* The same without faults, for a link that is up. */
+double best_capacity(const struct soft_port *port);
+double carried_by(const struct soft_port *port);
+/* Counts a packet as sent, unless the link has no room left for it by the real clock. */
+bool count_sent_packet(const struct soft *soft, struct soft_port *port, unsigned flits);
 
 /* optics.c; all are for optical cables only. */
 /* How many lanes, from the first on, have light both ways; UINT8_MAX if all have. */
@@ -269,8 +314,6 @@ int load_ns3_routes(struct soft *soft, const char *folder, struct ubt_error *err
 /* The entries that the fabric manager would write, for `count` CNAs from `cna` on. */
 void planned_routes(struct soft *soft, const struct soft_node *node, uint32_t cna, uint32_t count,
                     uint32_t *dwords);
-/* All nodes from which `to` can be reached, farthest first; NULL if memory ran out. */
-const uint32_t *nodes_toward(struct soft *soft, struct soft_node *to, size_t *count);
 void forget_routes(struct soft *soft);
 
 /* steering.c */
@@ -283,6 +326,9 @@ void describe_routing(struct soft *soft, const struct soft_node *node, struct bu
 /* For the next sprayed packet to a CNA. It leaves `route` alone where the tables are as good. */
 void choose_source_route(struct soft_session *session, struct soft_node *from, uint32_t cna,
                          struct source_route *route);
+/* The client keeps it until its next call. NULL if memory ran out. */
+const struct path_split *split_of_pair(struct soft_session *session, struct soft_node *from,
+                                       const struct soft_node *to);
 void forget_steered_pairs(struct soft_session *session);
 
 /* agent.c: writes a node's answer to a management request, and returns its length, or 0. */
@@ -293,6 +339,8 @@ size_t answer_management(struct soft *soft, struct soft_node *node,
 int run_packets(struct soft_session *session, struct reading_head body, struct buffer *reply,
                 struct ubt_error *error);
 void drop_flights(struct soft_session *session);
+/* The port by which a node sends a flow that is not sprayed; negative if it has no route. */
+int port_by_hash(struct soft *soft, struct soft_node *node, const struct flow_key *key);
 
 /* tap.c */
 void tap_packet(struct soft_session *sender, const struct parcel *parcel);
@@ -320,5 +368,24 @@ int set_load(struct soft *soft, const char *pattern, const char *level, const ch
              struct ubt_error *error);
 /* Does a few hundredths of a second's work, if the load is pending. */
 void advance_load(struct soft *soft);
+/* After routes have changed. It frees all that the load holds. */
+void restart_load(struct soft *soft);
+void note_new_capacity(struct soft *soft);
+
+/* client_flows.c */
+/* For a packet that has crossed a link, and has arrived or been lost. */
+void note_packet(struct soft_session *session, const struct flow_key *key,
+                 const struct parcel *parcel, unsigned flits);
+void forget_flows(struct soft_session *session);
+
+/* shares.c */
+/* The links as they are, with capacities in flits a second. NULL if memory ran out. */
+struct ubt_model *model_of_links(struct soft *soft);
+/* Works out the clients' shares and what the links carry, if anything has changed. */
+void update_shares(struct soft *soft);
+/* In flits a second, for the client's packets. */
+double speed_for(const struct soft_session *session, const struct soft_port *port);
+/* The other clients that share links just now, and the load; 0 if this one shares none. */
+uint16_t count_sharers(const struct soft_session *session);
 
 #endif

@@ -114,7 +114,15 @@ static void mark_congested(struct parcel *parcel)
         ubt_set(cci, UBT_cci_fecn_fecn, UBT_FECN_LIGHT);
 }
 
-/* Links are lossless, so a packet waits its turn. It shares the link with the background load. */
+static bool is_transport_response(const struct parcel *parcel)
+{
+    const uint8_t *nth = parcel->bytes + NTH;
+    return cfg_of(parcel->bytes) == UBT_CFG_CNA24 && ubt_get(nth, UBT_nth24_nlp) == UBT_NTH_RTPH &&
+           parcel->length >= NTH + UBT_SIZE_nth24 + UBT_SIZE_rtph &&
+           ubt_get(nth + UBT_SIZE_nth24, UBT_rtph_tp_opcode) > UBT_TP_DATA;
+}
+
+/* Links are lossless, so a packet waits its turn. The link is as fast as others leave it. */
 static void transmit(struct soft_session *session, struct parcel *parcel, struct soft_port *port)
 {
     int64_t *busy_until = &session->busy_until[port - session->soft->ports];
@@ -123,19 +131,23 @@ static void transmit(struct soft_session *session, struct parcel *parcel, struct
                                        : forward_ns < 0 ? FORWARD_NS
                                                         : forward_ns) *
                                           (int64_t)PS_PER_NS;
-    double capacity = capacity_of(port);
-    double share = fmax(capacity - offered_load(port), capacity / 20);
+    int64_t sending_ps = llround(flits_of(parcel) * 1e12 / speed_for(session, port));
+    session->met_modelled_traffic |= port->carried > 0;
+    parcel->has_queued |= *busy_until > ready;
     if (parcel->ingress && *busy_until - ready > (int64_t)MARKING_QUEUE_NS * PS_PER_NS)
         mark_congested(parcel);
-    *busy_until = MIN(MAX(*busy_until, ready) + llround(flits_of(parcel) * 1e12 / share),
-                      LATEST_NS * PS_PER_NS);
-    count(port, SOFT_TX_PACKETS, 1);
-    port->vl1_tx_packets += ubt_get(parcel->bytes, UBT_lph_vl) == 1;
-    count(port, SOFT_TX_FLITS, flits_of(parcel));
+    parcel->slowest_ps = MAX(parcel->slowest_ps, sending_ps);
+    *busy_until = MIN(MAX(*busy_until, ready) + sending_ps, LATEST_NS * PS_PER_NS);
+    /* Acknowledgements pass a slowed client's queue, or it would starve its other direction. */
+    int64_t sent_ps =
+        session->link_shares && is_transport_response(parcel) ? ready + sending_ps : *busy_until;
+    parcel->is_counted =
+        !is_modelled_on(session, port) && count_sent_packet(session->soft, port, flits_of(parcel));
+    port->vl1_tx_packets += parcel->is_counted && ubt_get(parcel->bytes, UBT_lph_vl) == 1;
     parcel->node = port->peer->node;
     parcel->ingress = port->peer;
     schedule(session, parcel,
-             *busy_until + (port->cable->delay_ns + port->cable->faults.delay_ns) * PS_PER_NS);
+             sent_ps + (port->cable->delay_ns + port->cable->faults.delay_ns) * PS_PER_NS);
 }
 
 /* Only at the node where the tool is attached, so that a packet is seen once and its times hold. */
@@ -200,20 +212,38 @@ static int port_by_path(struct parcel *parcel)
                         : (int)ubt_get(header + UBT_SIZE_scan_header, ubt_path_place(type, step));
 }
 
+static struct flow_key flow_of(const struct parcel *parcel)
+{
+    bool is_sprayed = ubt_get(parcel->bytes, UBT_lph_rt) & UBT_RT_PER_PACKET;
+    return (struct flow_key){.source = NTH_GET(parcel->bytes, scna),
+                             .destination = NTH_GET(parcel->bytes, dcna),
+                             .lbf = is_sprayed ? 0 : (uint16_t)NTH_GET(parcel->bytes, lbf),
+                             .is_sprayed = is_sprayed};
+}
+
+static int port_by_seed(struct soft *soft, struct soft_node *node, uint32_t cna, uint64_t seed)
+{
+    uint16_t ports[UBT_MAX_PLANNED_PORTS];
+    size_t choices = route_ports(soft, node, cna, ports);
+    return choices ? ports[random_below(&seed, (uint32_t)choices)] : NOWHERE;
+}
+
+int port_by_hash(struct soft *soft, struct soft_node *node, const struct flow_key *key)
+{
+    uint64_t flow = (uint64_t)key->source << 32 | key->destination << 8 | key->lbf;
+    return port_by_seed(soft, node, key->destination,
+                        hash_mix(hash_mix(soft->seed, flow), node->index));
+}
+
 static int port_by_route(struct soft_session *session, const struct parcel *parcel)
 {
     struct soft_node *node = parcel->node;
-    uint32_t destination = NTH_GET(parcel->bytes, dcna);
-    if (destination == node->cna || (!destination && !parcel->ingress))
+    struct flow_key key = flow_of(parcel);
+    if (key.destination == node->cna || (!key.destination && !parcel->ingress))
         return HERE;
-    uint16_t ports[UBT_MAX_PLANNED_PORTS];
-    size_t choices = route_ports(session->soft, node, destination, ports);
-    uint64_t flow = (uint64_t)NTH_GET(parcel->bytes, scna) << 32 | destination << 8 |
-                    NTH_GET(parcel->bytes, lbf);
-    uint64_t seed = ubt_get(parcel->bytes, UBT_lph_rt) & UBT_RT_PER_PACKET
-                        ? random_next(&session->seed)
-                        : hash_mix(hash_mix(session->soft->seed, flow), node->index);
-    return choices ? ports[random_below(&seed, (uint32_t)choices)] : NOWHERE;
+    if (key.is_sprayed)
+        return port_by_seed(session->soft, node, key.destination, random_next(&session->seed));
+    return port_by_hash(session->soft, node, &key);
 }
 
 /* A switch may rewrite the VL (5.3.6), and the ICRC does not cover it. */
@@ -238,14 +268,32 @@ static bool receive(struct soft_session *session, const struct parcel *parcel)
         return false;
     if (session->soft->tap_count)
         tap_packet(session, parcel);
-    count(port, SOFT_RX_PACKETS, 1);
-    port->vl1_rx_packets += ubt_get(parcel->bytes, UBT_lph_vl) == 1;
-    count(port, SOFT_RX_FLITS, flits_of(parcel));
+    if (parcel->is_counted) {
+        count(port, SOFT_RX_PACKETS, 1);
+        port->vl1_rx_packets += ubt_get(parcel->bytes, UBT_lph_vl) == 1;
+        count(port, SOFT_RX_FLITS, flits_of(parcel));
+    }
     if (port->cable->faults.loss == 0 ||
         random_fraction(&session->seed) >= port->cable->faults.loss)
         return true;
-    count(port, SOFT_RX_ERROR_DROPS, 1);
+    count(port, SOFT_RX_ERROR_DROPS, parcel->is_counted);
     return false;
+}
+
+static bool is_node(const struct soft *soft, uint32_t cna)
+{
+    return cna <= soft->highest_cna && soft->by_cna[cna];
+}
+
+/* Management, which has the 16-bit header, makes no flows. */
+static void note_end_of_way(struct soft_session *session, const struct parcel *parcel)
+{
+    if (!parcel->ingress || cfg_of(parcel->bytes) == UBT_CFG_CNA16)
+        return;
+    struct flow_key key = flow_of(parcel);
+    if (is_node(session->soft, key.source) && is_node(session->soft, key.destination) &&
+        key.source != key.destination)
+        note_packet(session, &key, parcel, flits_of(parcel));
 }
 
 static void step(struct soft_session *session, struct parcel *parcel, struct buffer *reply)
@@ -264,6 +312,7 @@ static void step(struct soft_session *session, struct parcel *parcel, struct buf
                   1);
         }
     }
+    note_end_of_way(session, parcel);
     discard(session, parcel);
 }
 
@@ -343,7 +392,11 @@ int run_packets(struct soft_session *session, struct reading_head body, struct b
     }
     if (!cut_short && until < LATEST_NS * PS_PER_NS)
         session->now_ps = MAX(session->now_ps, until);
-    run = (struct soft_run){session->now_ps / PS_PER_NS, 0, session->flight_count};
+    run = (struct soft_run){.until_ns = session->now_ps / PS_PER_NS,
+                            .on_the_way = (uint32_t)session->flight_count,
+                            .sharers = count_sharers(session),
+                            .is_modelled = session->met_modelled_traffic};
+    session->met_modelled_traffic = false;
     if (!reply->failed)
         memcpy(reply->data + start, &run, sizeof run);
     return 0;

@@ -307,33 +307,3 @@ void planned_routes(struct soft *soft, const struct soft_node *node, uint32_t cn
         dwords += part * words;
     }
 }
-
-const uint32_t *nodes_toward(struct soft *soft, struct soft_node *to, size_t *count)
-{
-    struct route_cache *cache = need_cache(soft);
-    uint32_t cna = (uint32_t)ubt_number(&to->plan->values, UBT_CNA);
-    size_t nodes = owner_of(soft, cna) == to ? soft->plan->node_count : 0;
-    uint32_t *starts = cache ? calloc(nodes + 1, sizeof *starts) : NULL;
-    if (!starts)
-        return NULL;
-    if (nodes)
-        find_distances(soft, cache, cna / BLOCK_CNAS);
-    *count = 0;
-    for (size_t rank = 0; rank < nodes; rank++) {
-        int distance = cache->distances[rank].of_cna[cna % BLOCK_CNAS];
-        if (distance != UNREACHABLE)
-            starts[(distance - ARRIVED) / HOP]++;
-    }
-    for (size_t hops = nodes; hops--;) {
-        uint32_t size = starts[hops];
-        starts[hops] = (uint32_t)*count;
-        *count += size;
-    }
-    for (size_t rank = 0; rank < nodes; rank++) {
-        int distance = cache->distances[rank].of_cna[cna % BLOCK_CNAS];
-        if (distance != UNREACHABLE)
-            soft->queue[starts[(distance - ARRIVED) / HOP]++] = soft->by_rank[rank];
-    }
-    free(starts);
-    return soft->queue;
-}

@@ -82,7 +82,10 @@ struct soft_header {
 struct soft_run {
     int64_t until_ns;
     int64_t grace_ns;
-    uint64_t on_the_way; /* in the reply */
+    /* In the reply. */
+    uint32_t on_the_way;
+    uint16_t sharers;     /* as in ubt_device_facts */
+    uint16_t is_modelled; /* the flow model has slowed its packets in this run */
 };
 
 /* A packet enters at the node that has its SCNA, or at the client's own if it has none. */

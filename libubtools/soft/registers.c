@@ -417,8 +417,7 @@ void write_register(struct soft *soft, struct soft_node *node, uint64_t address,
         act_on_port(soft, &node->ports[at.port], (uint32_t)(address - ubt_port_base(at.port)), ones,
                     value);
     } else if (at.group == UBT_GROUP_ROUTES) {
-        soft->load.pending = true;
-        soft->load.next_destination = 0;
+        restart_load(soft);
     } else if (address == AT(cfg0_primary_cna_primary_cna)) {
         node->cna = (uint16_t)value;
     } else if (address == DEVICE_UNCORRECTABLE) {

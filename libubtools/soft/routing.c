@@ -45,8 +45,7 @@ void refresh_routes(struct soft *soft)
         return;
     soft->routes_stale = false;
     soft->all_paths_stale = true;
-    soft->load.pending = true;
-    soft->load.next_destination = 0;
+    restart_load(soft);
     forget_routes(soft);
     for (size_t i = 0; i < soft->plan->node_count; i++)
         soft->nodes[i].island = NO_ISLAND;

@@ -24,6 +24,7 @@ void session_free(struct soft_session *session)
     UNLINK(session->soft->sessions, session)
     session->soft->tap_count -= session->tap.port != NULL;
     drop_flights(session);
+    forget_flows(session);
     forget_steered_pairs(session);
     free(session->flights);
     free(session->busy_until);
@@ -278,6 +279,7 @@ void session_serve(struct soft_session *session, uint32_t kind, struct reading_h
     size_t start = reply->size;
     buffer_add(reply, &header, sizeof header);
     soft_tick(session->soft);
+    update_shares(session->soft);
     if (dispatch(session, kind, body, reply, &error) < 0 && !reply->failed) {
         reply->size = start + sizeof header;
         buffer_add(reply, error.message, strlen(error.message) + 1);

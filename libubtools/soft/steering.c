@@ -191,6 +191,13 @@ static struct steered_pair *need_pair(struct soft_session *session, struct soft_
     return pair;
 }
 
+const struct path_split *split_of_pair(struct soft_session *session, struct soft_node *from,
+                                       const struct soft_node *to)
+{
+    const struct steered_pair *pair = need_pair(session, from, to);
+    return pair ? &pair->split : NULL;
+}
+
 void choose_source_route(struct soft_session *session, struct soft_node *from, uint32_t cna,
                          struct source_route *route)
 {

@@ -48,8 +48,10 @@ struct wire {
                          struct ubt_error *error);
     void (*close)(struct wire *wire);
 
-    bool native;  /* it has CTP, and switches that mark congestion */
-    bool is_full; /* what has no window must wait */
+    bool native;      /* it has CTP, and switches that mark congestion */
+    bool is_full;     /* what has no window must wait */
+    bool is_modelled; /* this and the next are as in ubt_device_facts */
+    uint32_t sharers;
     int fd;
     uint16_t port; /* UDP */
     struct ubt_address address;

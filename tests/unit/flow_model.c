@@ -38,7 +38,8 @@ static void find_distances(struct drawn *drawn)
     for (unsigned via = 0; via < NODES; via++) {
         for (unsigned i = 0; drawn->model->forwards[via] && i < NODES * NODES; i++) {
             unsigned *direct = &drawn->distance[i / NODES][i % NODES];
-            *direct = MIN(*direct, drawn->distance[i / NODES][via] + drawn->distance[via][i % NODES]);
+            *direct =
+                MIN(*direct, drawn->distance[i / NODES][via] + drawn->distance[via][i % NODES]);
         }
     }
 }

@@ -77,6 +77,10 @@ struct ubt_device_facts {
     bool has_transport[UBT_UTP + 1], has_mode[UBT_UM + 1];
     bool is_bonding;
     struct ubt_address echo_responder; /* without a family if the kernel does not know it */
+    /* On soft-ub, ubt_poll() keeps these two up to date. */
+    bool is_modelled; /* its packets have met other traffic, so the flow model set their speed */
+    uint32_t
+        sharers; /* other clients with which it shares the fabric now; the load counts as one */
 };
 
 typedef void ubt_device_visitor(void *context, const char *device, uint32_t eid_index,

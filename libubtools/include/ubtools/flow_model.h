@@ -36,7 +36,7 @@ enum ubt_model_steering {
     UBT_STEER_NEVER,
 };
 
-/* A network. Between calls its owner may change any member but the counts and the two arrays' places. */
+/* A network. Between calls its owner may change all but the counts and where the arrays lie. */
 struct ubt_model {
     size_t node_count, link_count;
     bool *forwards;               /* for each node: traffic may pass through it */
