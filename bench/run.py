@@ -13,6 +13,7 @@ import fabrics
 import faults
 import history
 import names
+import search
 import shapes
 import suspects
 import trends
@@ -29,6 +30,7 @@ PARTS = {
     "faults": faults.run,
     "history": history.run,
     "names": names.run,
+    "search": search.run,
     "shapes": shapes.run,
     "suspects": suspects.run,
     "trends": trends.run,

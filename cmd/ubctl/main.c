@@ -17,6 +17,8 @@ const struct command commands[] = {
      run_topo},
     {"topo stats", NULL, "Count nodes and links, and measure paths and oversubscription.", 0, 0,
      run_topo_stats},
+    {"topo search", NULL, "Find the best shapes for so many endpoints and ports.", 0, 0,
+     run_topo_search},
     {"route", "NODE [DESTINATION]", "Show a node's route table.", 1, 2, run_route},
     {"trace", "FROM TO", "Follow the routes between two nodes.", 2, 2, run_trace},
     {"config dump", "NODE|PORT [SLICE...]", "Decode a configuration space.", 1, CLI_ANY_NUMBER,

@@ -97,8 +97,8 @@ void write_ports(struct output *out, const struct ubt_node *node);
 
 typedef int command_function(void *context, int argc, char **argv);
 command_function run_list, run_show, run_ports, run_counters, run_config_dump, run_config_get,
-    run_config_set, run_config_list, run_port, run_topo, run_topo_stats, run_route, run_trace,
-    run_shell, run_health, run_history, run_ack, run_metrics, run_snapshot, run_diff,
+    run_config_set, run_config_list, run_port, run_topo, run_topo_stats, run_topo_search, run_route,
+    run_trace, run_shell, run_health, run_history, run_ack, run_metrics, run_snapshot, run_diff,
     run_instance_list, run_instance_change;
 
 #endif
