@@ -4,15 +4,17 @@
 
 #define NOT_JOINED "no known links join all endpoints now"
 
-/* So that an answer takes a few seconds at most. */
+/* `most_ranks` is such that an answer takes a few seconds at most. */
 static const struct {
     const char *pattern;
     enum ubt_collective collective;
-    uint32_t most_ranks;
+    uint32_t most_modelled_ranks, most_ranks;
     const char *too_large;
 } costed[COSTED_COLLECTIVES] = {
-    [COSTED_ALL_REDUCE] = {"all-reduce", UBT_ALL_REDUCE, 2048, "there are more than 2,048 endpoints"},
-    [COSTED_ALL_TO_ALL] = {"all-to-all", UBT_ALL_TO_ALL, 1024, "there are more than 1,024 endpoints"},
+    [COSTED_ALL_REDUCE] = {"all-reduce", UBT_ALL_REDUCE, UBT_MOST_MODELLED_RANKS, 2048,
+                           "there are more than 2,048 endpoints"},
+    [COSTED_ALL_TO_ALL] = {"all-to-all", UBT_ALL_TO_ALL, UBT_MOST_MODELLED_ALL_TO_ALL_RANKS, 1024,
+                           "there are more than 1,024 endpoints"},
 };
 
 static bool is_removed(const struct ubt_removal *removal, const struct ubt_node *node)
@@ -110,8 +112,8 @@ static int compare(struct context *context, struct ubt_model *model, const GArra
     g_autoptr(GArray) remaining = list_ranks(context->fabric, removal);
     for (size_t i = 0; i < COSTED_COLLECTIVES; i++) {
         struct collective_cost *cost = &costs->items[i];
-        if (!cost->left_out &&
-            find_bus_rate(model, costed[i].collective, remaining, &cost->after, &context->error) < 0)
+        if (!cost->left_out && find_bus_rate(model, costed[i].collective, remaining, &cost->after,
+                                             &context->error) < 0)
             return -1;
     }
     return 0;
@@ -119,7 +121,7 @@ static int compare(struct context *context, struct ubt_model *model, const GArra
 
 /* Says why each collective is left out, if it is. Returns whether any is not. */
 static bool choose_collectives(const struct ubt_fabric *fabric, const GArray *ranks,
-                               struct collective_costs *costs)
+                               bool may_take_long, struct collective_costs *costs)
 {
     bool is_partial = has_unseen_links(fabric), has_any = false;
     *costs = (struct collective_costs){.ranks = ranks->len};
@@ -130,18 +132,22 @@ static bool choose_collectives(const struct ubt_fabric *fabric, const GArray *ra
             cost->left_out = "links are out of sight";
         else if (ranks->len < 2)
             cost->left_out = "there are fewer than two endpoints";
-        else if (ranks->len > costed[i].most_ranks)
+        else if (ranks->len > costed[i].most_modelled_ranks)
+            cost->left_out = "the model does not take so many endpoints";
+        else if (ranks->len > costed[i].most_ranks && !may_take_long)
             cost->left_out = costed[i].too_large;
         else
             has_any = true;
+        cost->would_take_long = cost->left_out == costed[i].too_large;
     }
     return has_any;
 }
 
-int find_collective_times(struct context *context, uint64_t bytes, struct collective_costs *costs)
+int find_collective_times(struct context *context, uint64_t bytes, bool may_take_long,
+                          struct collective_costs *costs)
 {
     g_autoptr(GArray) ranks = list_ranks(context->fabric, &(struct ubt_removal){0});
-    if (!choose_collectives(context->fabric, ranks, costs))
+    if (!choose_collectives(context->fabric, ranks, may_take_long, costs))
         return 0;
     struct ubt_model *model = ubt_model_of_fabric(context->fabric, &context->error);
     int status = model ? 0 : -1;
@@ -166,7 +172,7 @@ int find_collective_costs(struct context *context, const struct ubt_removal *rem
                           struct collective_costs *costs)
 {
     g_autoptr(GArray) ranks = list_ranks(context->fabric, &(struct ubt_removal){0});
-    if (!choose_collectives(context->fabric, ranks, costs))
+    if (!choose_collectives(context->fabric, ranks, false, costs))
         return 0;
     if (ubt_survey(context->source, context->fabric, NULL, UBT_PORT_DETAILS, &context->error) < 0)
         return -1;
@@ -218,10 +224,12 @@ GPtrArray *tell_collective_costs(const struct collective_costs *costs)
     for (size_t i = 0; i < COSTED_COLLECTIVES && costs->items[i].pattern; i++)
         g_ptr_array_add(lines, tell_cost(&costs->items[i]));
     if (lines->len && !costs->items[0].left_out)
-        g_ptr_array_add(lines, g_strdup_printf("as bus bandwidth for %d MiB on %u endpoints, by shortest paths",
-                                               UBT_USUAL_COLLECTIVE_BYTES >> 20, costs->ranks));
+        g_ptr_array_add(
+            lines, g_strdup_printf("as bus bandwidth for %d MiB on %u endpoints, by shortest paths",
+                                   UBT_USUAL_COLLECTIVE_BYTES >> 20, costs->ranks));
     if (costs->assumed_links)
-        g_ptr_array_add(lines, g_strdup_printf("links of unknown speed, taken to be like the slowest: %zu",
-                                               costs->assumed_links));
+        g_ptr_array_add(lines,
+                        g_strdup_printf("links of unknown speed, taken to be like the slowest: %zu",
+                                        costs->assumed_links));
     return lines;
 }

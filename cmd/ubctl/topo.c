@@ -211,11 +211,12 @@ int run_topo_stats(void *data, int argc, char **argv)
     struct context *context = data;
     struct ubt_topology_stats stats;
     struct collective_costs costs = {0};
-    uint64_t size = UBT_USUAL_COLLECTIVE_BYTES;
+    uint64_t asked_size = 0;
     bool no_model = false;
     const struct cli_option options[] = {
-        {"size", 's', "BYTES", "of the modelled all-reduce and all-to-all (32M)", .size = &size,
-         .least = 1, .most = UBT_LARGEST_COLLECTIVE},
+        {"size", 's', "BYTES",
+         "of the modelled all-reduce and all-to-all (32M), also on a large fabric",
+         .size = &asked_size, .least = 1, .most = UBT_LARGEST_COLLECTIVE},
         {"no-model", 0, NULL, "leave their times out, which is quicker", .flag = &no_model},
         {0},
     };
@@ -227,8 +228,9 @@ int run_topo_stats(void *data, int argc, char **argv)
         return context->operands.status;
     if (!scan(context, UBT_PORT_DETAILS))
         return EXIT_TROUBLE;
+    uint64_t size = asked_size ? asked_size : UBT_USUAL_COLLECTIVE_BYTES;
     if (ubt_topology_stats(context->fabric, &stats, &context->error) < 0 ||
-        (!no_model && find_collective_times(context, size, &costs) < 0))
+        (!no_model && find_collective_times(context, size, asked_size > 0, &costs) < 0))
         return fail_with(&context->error);
     json_object *item = json_object_new_object();
     put_count(item, "nodes", context->fabric->node_count);
@@ -254,7 +256,8 @@ int run_topo_stats(void *data, int argc, char **argv)
     output_members(&out, item, lines);
     for (size_t i = 0; i < COSTED_COLLECTIVES; i++)
         if (costs.items[i].left_out)
-            output_remark(&out, "The time of %s is left out, as %s.", costs.items[i].pattern,
-                          costs.items[i].left_out);
+            output_remark(&out, "The time of %s is left out, as %s.%s", costs.items[i].pattern,
+                          costs.items[i].left_out,
+                          costs.items[i].would_take_long ? " --size asks for it." : "");
     return finish(context, &out);
 }

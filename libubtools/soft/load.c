@@ -7,6 +7,7 @@
 
 #include "base/array.h"
 #include "base/random.h"
+#include "flow/route_graph.h"
 #include "flow/sharing.h"
 #include "soft/model.h"
 
@@ -141,6 +142,23 @@ static bool route_some_flows(struct soft *soft)
            ubt_model_offer(load->model, load->flows + first, load->flow_count - first, NULL) == 0;
 }
 
+/* Only all of the flows together tell whether longer paths help. False if memory ran out. */
+static bool steer_unless_worse(struct soft *soft)
+{
+    struct load *load = &soft->load;
+    struct ubt_model *model = load->model;
+    if (!steer_in_model(soft, current_all_paths(soft), model))
+        return false;
+    model->steering = UBT_STEER_UNLESS_WORSE;
+    int steers = should_steer(model, load->flows, load->flow_count, NULL);
+    model->steering = steers > 0 ? UBT_STEER_ALWAYS : UBT_STEER_NEVER;
+    if (steers <= 0)
+        return steers == 0;
+    for (size_t i = 0; i < model->link_count; i++)
+        model->links[i].offered = 0;
+    return ubt_model_offer(model, load->flows, load->flow_count, NULL) == 0;
+}
+
 /* The level is that of the busiest link, as it would be without its faults. */
 static void set_demand(struct soft *soft)
 {
@@ -197,8 +215,11 @@ static bool work_until(struct soft *soft, int64_t deadline)
         if (!route_some_flows(soft))
             return false;
     }
-    if (!load->is_routed)
+    if (!load->is_routed) {
+        if (soft->all_paths && !load->has_too_many_flows && !steer_unless_worse(soft))
+            return false;
         set_demand(soft);
+    }
     if (!load->sharing) {
         load->capacities_changed = false;
         if (cut_to_capacities(soft) && !load->has_too_many_flows &&

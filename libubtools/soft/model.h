@@ -321,6 +321,9 @@ void forget_routes(struct soft *soft);
 int begin_all_paths(struct soft *soft, unsigned lanes, struct ubt_error *error);
 /* As the links are now; NULL if it is off. */
 struct all_paths *current_all_paths(struct soft *soft);
+/* Has the model's sprayed flows take all paths, by a copy of `routing`. False if memory ran out. */
+bool steer_in_model(const struct soft *soft, const struct all_paths *routing,
+                    struct ubt_model *model);
 /* Appends the answer to SOFT_ROUTING. */
 void describe_routing(struct soft *soft, const struct soft_node *node, struct buffer *reply);
 /* For the next sprayed packet to a CNA. It leaves `route` alone where the tables are as good. */

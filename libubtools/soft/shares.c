@@ -152,6 +152,9 @@ static bool add_load(struct problem *problem)
     const struct load *load = &problem->soft->load;
     problem->load_yields =
         load->is_routed && !load->has_too_many_flows && load->flow_count <= MOST_YIELDING_FLOWS;
+    if (problem->load_yields && load->model->steering == UBT_STEER_ALWAYS &&
+        !steer_in_model(problem->soft, load->model->all_paths, problem->model))
+        return false;
     for (size_t i = 0; problem->load_yields && i < load->flow_count; i++) {
         struct ubt_model_flow *flow = PUSH(problem->flows, problem->count);
         if (!flow)

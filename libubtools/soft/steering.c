@@ -144,6 +144,19 @@ struct all_paths *current_all_paths(struct soft *soft)
     return routing;
 }
 
+bool steer_in_model(const struct soft *soft, const struct all_paths *routing,
+                    struct ubt_model *model)
+{
+    struct all_paths *copy = all_paths_new(soft->plan);
+    if (!copy)
+        return false;
+    memcpy(copy->nodes, routing->nodes, routing->node_count * sizeof *routing->nodes);
+    memcpy(copy->ports, routing->ports, routing->port_count * sizeof *routing->ports);
+    model->all_paths = copy;
+    model->steering = UBT_STEER_ALWAYS;
+    return true;
+}
+
 void describe_routing(struct soft *soft, const struct soft_node *node, struct buffer *reply)
 {
     const struct all_paths *routing = current_all_paths(soft);

@@ -80,6 +80,16 @@ class AllPaths(ProgramTest):
             result = self.json(*two, "all-reduce", "-s", "1G", *words)["results"][0]
             self.assertAlmostEqual(result["bus_bits_per_second"] / LINK, links, delta=0.05)
 
+    def test_a_ring_of_background_load_uses_the_idle_links(self) -> None:
+        self.fabric("mesh:4", "--routing", "all-paths")
+        self.call("soft-ub", "load", "ring", "--level", 60)
+        flits = []
+        for port in ("npu0:0", "npu0:1"):
+            rows = self.json("ubctl", "counters", port, "--window", "50ms")["counters"]
+            flits += [row["per_second"] for row in rows if row["name"] == "tx_flits"]
+        # The link to the next carries a third of one flow, and the other a third of two.
+        self.assertAlmostEqual(flits[1] / flits[0], 2, delta=0.01)
+
     def test_wrong_settings_are_refused(self) -> None:
         self.refused("all-paths", "soft-ub", "run", "mesh:4", "--routing", "any")
         self.refused("second virtual lane", "soft-ub", "run", "mesh:4", "--virtual-lanes", 2)
