@@ -1,10 +1,10 @@
-/* Measures a shape as a user would: run in soft-ub, discovered, and given to the common code. */
+#include "search/measure.h"
+
 #include <ubtools/collective_model.h>
 #include <ubtools/source.h>
 
-#include "search/score.h"
-
 #include <math.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -99,5 +99,52 @@ int measure_shape(struct ubt_found_shape *shape, struct score *score, struct ubt
         status = measure_fabric(fabric, shape, score, error);
     ubt_fabric_free(fabric);
     ubt_source_close(source);
+    return status;
+}
+
+/* One shape's measuring, in a thread of its own. */
+struct measuring {
+    struct candidate *candidate;
+    pthread_t thread;
+    bool has_thread;
+    int status;
+    struct ubt_error error;
+};
+
+static void *measure_candidate(void *argument)
+{
+    struct measuring *measuring = argument;
+    struct candidate *candidate = measuring->candidate;
+    struct ubt_found_shape *shape = calloc(1, sizeof *shape);
+    if (!shape) {
+        measuring->status = ubt_fail_memory(&measuring->error);
+        return NULL;
+    }
+    candidate->measured = shape;
+    shape->topology = candidate->topology;
+    shape->cost = candidate->cost;
+    measuring->status = measure_shape(shape, &candidate->score, &measuring->error);
+    return NULL;
+}
+
+int measure_side_by_side(struct candidate **candidates, size_t count, struct ubt_error *error)
+{
+    struct measuring all[MOST_THREADS];
+    for (size_t i = 0; i < count; i++) {
+        all[i] = (struct measuring){.candidate = candidates[i]};
+        if (i > 0)
+            all[i].has_thread = !pthread_create(&all[i].thread, NULL, measure_candidate, &all[i]);
+    }
+    int status = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (all[i].has_thread)
+            pthread_join(all[i].thread, NULL);
+        else
+            measure_candidate(&all[i]);
+        if (all[i].status < 0) {
+            *error = all[i].error;
+            status = -1;
+        }
+    }
     return status;
 }

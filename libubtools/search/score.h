@@ -1,4 +1,4 @@
-/* What shapes are compared by: a quick estimate for every shape, and a measurement of the best. */
+/* What shapes are compared by: their scores, and a quick estimate of them. */
 #ifndef UBTOOLS_SEARCH_SCORE_H
 #define UBTOOLS_SEARCH_SCORE_H
 
@@ -41,10 +41,5 @@ struct estimate {
  */
 int estimate_shape(const struct layers *shape, uint32_t radix, struct estimate *estimate,
                    struct ubt_error *error);
-
-/* measure.c: fills in the shape's figures from its `topology`, and corrects its estimated score. */
-int measure_shape(struct ubt_found_shape *shape, struct score *score, struct ubt_error *error);
-/* In the unit of an estimate's work. */
-uint64_t work_to_measure(uint32_t endpoints, uint64_t links);
 
 #endif

@@ -2,9 +2,10 @@
  * The search. NSGA-II breeds shapes by their estimates. Now and then those that seem to be on the
  * front are measured, and only measured ones are reported.
  */
+#include "base/cores.h"
 #include "base/random.h"
 #include "fabric/messages.h"
-#include "search/pareto.h"
+#include "search/measure.h"
 
 #include <stdlib.h>
 
@@ -157,16 +158,16 @@ static struct candidate **find_front(struct search *search, bool only_measured, 
     return all;
 }
 
-static int measure_candidate(struct search *search, struct candidate *candidate)
+/* How many of them to measure at once. Work is counted one by one, so cores change no result. */
+static size_t take_batch(struct search *search, struct candidate **candidates, size_t count,
+                         uint64_t limit)
 {
-    struct ubt_found_shape *shape = calloc(1, sizeof *shape);
-    if (!shape)
-        return ubt_fail_memory(search->error);
-    candidate->measured = shape;
-    shape->topology = candidate->topology;
-    shape->cost = candidate->cost;
-    search->measuring_work += work_to_measure(search->options.endpoints, candidate->links);
-    return measure_shape(shape, &candidate->score, search->error);
+    size_t most = MIN(count, MIN(usable_cores(), MOST_THREADS));
+    size_t taken = 0;
+    while (taken < most && search->measuring_work < limit)
+        search->measuring_work +=
+            work_to_measure(search->options.endpoints, candidates[taken++]->links);
+    return taken;
 }
 
 /* Keeps those that are not measured, in random order, so that a part of them is a fair sample. */
@@ -218,8 +219,10 @@ static int measure_front(struct search *search, uint64_t most_work, double fract
         int status = 0;
         while (status == 0 && done < count && search->measuring_work < limit &&
                search->is_stopped == was_stopped) {
-            status = measure_candidate(search, front[done++]);
-            report_progress(search, search->fraction_done + step);
+            size_t batch = take_batch(search, front + done, count - done, limit);
+            status = measure_side_by_side(front + done, batch, search->error);
+            done += batch;
+            report_progress(search, search->fraction_done + step * (double)batch);
         }
         free(front);
         search->is_sample = done < count;

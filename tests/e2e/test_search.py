@@ -3,6 +3,7 @@
 import collections
 import itertools
 import json
+import os
 import signal
 from pathlib import Path
 from typing import Any
@@ -74,6 +75,10 @@ class Search(ProgramTest):
             self.json(*search(12, 6, 2, "--generations", 2, "--seed", seed)) for seed in (1, 1, 2)
         )
         self.assertEqual(first, again)
+        one_core = "taskset", "-c", min(os.sched_getaffinity(0))
+        self.assertEqual(
+            first, self.json(*one_core, *search(12, 6, 2, "--generations", 2, "--seed", 1))
+        )
         self.assertNotEqual(first["front"], other["front"])
 
     def test_a_table_hides_a_mean_that_leaves_pairs_out(self) -> None:

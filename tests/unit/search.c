@@ -1,7 +1,7 @@
 /* The parts of the search for topologies. */
 #include "support/unit.h"
 
-#include "search/pareto.h"
+#include "search/measure.h"
 
 #include <math.h>
 

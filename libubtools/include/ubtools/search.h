@@ -47,7 +47,8 @@ struct ubt_search_result {
  * worse than any in which none does, and is ranked by the pairs that are cut off.
  *
  * The same options give the same result, since work is counted and never timed. That takes seconds
- * for 64 endpoints, and minutes for thousands. The caller frees the result. NULL if the
+ * for 64 endpoints, and minutes for thousands, in up to 8 threads. `progress` is called in the
+ * caller's. The caller frees the result. NULL if the
  * options are out of range (UBT_ERR_INVALID) or no shape meets them (UBT_ERR_NOT_FOUND).
  */
 struct ubt_search_result *ubt_search_topologies(const struct ubt_search_options *options,
