@@ -30,8 +30,10 @@ def run_unit(title: str, program: Path) -> Outcome:
     )
     passed = len(re.findall(r"^\[ +OK \]", done.stdout, re.M))
     started = len(re.findall(r"^\[ RUN +\]", done.stdout, re.M))
-    failed = max(started - passed, int(done.returncode != 0))
-    return Outcome(title, passed, failed, 0, done.stdout if failed else "")
+    ran = done.stdout.split("test(s) run.")[0]  # the summary lists skipped tests again
+    skipped = len(re.findall(r"^\[ +SKIPPED \]", ran, re.M))
+    failed = max(started - passed - skipped, int(done.returncode != 0))
+    return Outcome(title, passed, failed, skipped, done.stdout if failed else "")
 
 
 def run_module(title: str, build: Path, module: str) -> Outcome:

@@ -2,9 +2,10 @@
 
 #include "base/util.h"
 
-#define MOST_SKEW_NS NS_PER_S         /* by the real clock, of clients that run together */
-#define SETTLING_NS (100 * NS_PER_US) /* simulated, until packets queued at other rates are gone   \
-                                       */
+#define MOST_SKEW_NS NS_PER_S /* by the real clock, of clients that run together */
+#define SETTLING_NS                                                                                \
+    (100 * NS_PER_US) /* simulated, until packets queued at other rates are gone                   \
+                       */
 
 void note_sharers(struct overlap *overlap, uint32_t sharers, struct stretch done, int64_t real_ns)
 {
@@ -46,7 +47,10 @@ struct stretch stretch_to_rate(const struct overlap *overlap, const struct test 
 {
     struct stretch from = overlap->settled;
     struct stretch to = overlap->left_ns ? overlap->one_left : overlap->latest;
-    if (!overlap->most_sharers || !from.operations || to.ns - from.ns < SETTLING_NS ||
+    /* A client that has had little of the CPU makes do with the few operations that it has. */
+    if (!from.operations || to.ns - from.ns < SETTLING_NS)
+        from = overlap->all_came;
+    if (!overlap->most_sharers || !from.operations || to.ns - from.ns < SETTLING_NS / 4 ||
         !all_stayed(overlap, test))
         return measured;
     return (struct stretch){.operations = to.operations - from.operations, .ns = to.ns - from.ns};
