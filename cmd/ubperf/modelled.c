@@ -69,7 +69,7 @@ void output_model_remarks(struct output *out, const struct modelled *modelled)
     if (modelled->limit_remark)
         output_remark(out, "%s", modelled->limit_remark);
     g_autoptr(GString) text = g_string_new("Modelled: no data was sent.");
-    if (!job->knows_routes)
+    if (!job->knows_routes && job->rank_count > 1)
         g_string_append(text, " Shortest paths stand in for the route tables.");
     if (job->assumed_links)
         g_string_append_printf(text, " Links of unknown speed, taken to be like the slowest: %zu.",

@@ -114,57 +114,103 @@ static void accuse_if_weak(struct accuser *accuser, const struct ubt_port *port)
         accuse(accuser, NULL, port, symptoms, reason);
 }
 
+static void accuse_unrouted_pair(struct accuser *accuser, struct ubt_pair pair)
+{
+    struct ubt_node **nodes = accuser->job->fabric->nodes;
+    size_t count = accuser->job->state->unrouted_count;
+    char reason[128 + 2 * UBT_MAX_NAME];
+    struct ubt_text text = UBT_TEXT(reason);
+    ubt_text_printf(&text, "The route tables drop or loop what %s sends to %s.",
+                    nodes[pair.from]->name, nodes[pair.target]->name);
+    if (count > MOST_UNROUTED_PAIRS)
+        ubt_text_printf(&text, " They fail %zu pairs in all.", count);
+    struct ubt_suspect *suspect =
+        accuse(accuser, nodes[pair.from]->name, NULL, UBT_SYMPTOM_FAILURE, reason);
+    if (!suspect || !PUSH(suspect->nodes, suspect->node_count)) {
+        accuser->is_out_of_memory = true;
+        return;
+    }
+    suspect->kind = UBT_SUSPECT_PAIR;
+    suspect->nodes[1] = nodes[pair.target]->name;
+}
+
+/* Of all of a node's links, in both directions. */
+static unsigned uses_at(const struct ubt_modelled_job *job, const struct ubt_node *node)
+{
+    unsigned uses = 0;
+    for (const struct ubt_port *port = node->ports; port < END_OF(node->ports, node->port_count); port++)
+        if (port->peer)
+            uses |= job->uses[ubt_port_index(port)] | job->uses[ubt_port_index(ubt_far_end(port))];
+    return uses;
+}
+
 static bool is_contended(const struct ubt_modelled_job *job, const struct ubt_node *node)
 {
-    for (uint32_t i = 0; i < node->port_count; i++) {
-        const struct ubt_port *port = &node->ports[i];
-        if (port->peer && (job->uses[ubt_port_index(port)] | job->uses[ubt_port_index(ubt_far_end(port))]) &
-                              UBT_LINK_CONTENDED)
-            return true;
-    }
-    return false;
+    return uses_at(job, node) & UBT_LINK_CONTENDED;
+}
+
+/* A link to an endpoint that the traffic does not touch would not have helped it. */
+static bool might_carry(const struct ubt_modelled_job *job, const struct ubt_node *node)
+{
+    return ubt_is_switch(node) || uses_at(job, node);
 }
 
 static void accuse_if_planned(struct accuser *accuser, const struct ubt_port *port)
 {
     const struct ubt_modelled_job *job = accuser->job;
     const struct ubt_port *planned = planned_port(job, port);
-    if (!planned || !planned->peer || ubt_is_dark(planned))
+    if (!planned || !planned->peer || ubt_is_dark(planned) || !is_contended(job, port->node))
         return;
     const struct ubt_node *peer = ubt_counterpart(job->fabric, planned->peer);
-    bool is_absent_rank = !peer && !ubt_is_switch(planned->peer) && job->absent_count;
+    bool would_help = peer ? might_carry(job, peer) : ubt_is_switch(planned->peer);
     bool is_named_at_peer = peer && peer->index < port->node->index && is_contended(job, peer);
-    if (!is_absent_rank && !is_named_at_peer && is_contended(job, port->node))
+    if (would_help && !is_named_at_peer)
         accuse(accuser, NULL, planned, UBT_SYMPTOM_BANDWIDTH,
                "It is planned and carries nothing, and links beside it are full.");
 }
 
 /* Without a plan, only its past tells a failed link from a port without a cable. */
-static bool has_lost_its_link(const struct ubt_port *port)
+static bool has_lost_useful_link(const struct ubt_modelled_job *job, const struct ubt_port *port)
 {
-    return port->state == UBT_PORT_TRAINED ||
-           (ubt_is_dark(port) && ubt_port_real(port, UBT_LINK_DOWNS) > 0);
+    bool is_lost = port->state == UBT_PORT_TRAINED ||
+                   (ubt_is_dark(port) && ubt_port_real(port, UBT_LINK_DOWNS) > 0);
+    return is_lost && might_carry(job, port->node);
 }
 
 static void accuse_lost_links(struct accuser *accuser)
 {
-    const struct ubt_fabric *fabric = accuser->job->fabric;
-    const struct ubt_port *port = ubt_next_port(fabric, NULL);
-    while (port && !(has_lost_its_link(port) && is_contended(accuser->job, port->node)))
-        port = ubt_next_port(fabric, port);
-    if (!port)
+    const struct ubt_modelled_job *job = accuser->job;
+    size_t ends = 0;
+    bool matters = false;
+    for (const struct ubt_port *port = NULL; (port = ubt_next_port(job->fabric, port));) {
+        if (has_lost_useful_link(job, port)) {
+            ends++;
+            matters = matters || is_contended(job, port->node);
+        }
+    }
+    if (ends < 2 || !matters)
         return;
     struct ubt_suspect *suspect =
         accuse(accuser, NULL, NULL, UBT_SYMPTOM_BANDWIDTH,
                "They have had a link and carry nothing, and links beside them are full.");
-    for (port = NULL; suspect && (port = ubt_next_port(fabric, port));) {
-        if (!has_lost_its_link(port))
+    for (const struct ubt_port *port = NULL; suspect && (port = ubt_next_port(job->fabric, port));) {
+        if (!has_lost_useful_link(job, port))
             continue;
         if (PUSH(suspect->links, suspect->link_count))
             suspect->links[suspect->link_count - 1] = port;
         else
             accuser->is_out_of_memory = true;
     }
+}
+
+/* That explains its neighbours' ports, whether it was asked for or not. */
+static bool misses_endpoint(const struct ubt_modelled_job *job)
+{
+    const struct ubt_fabric *named = job->state->named;
+    for (size_t i = 0; i < named->node_count; i++)
+        if (!ubt_is_switch(named->nodes[i]) && !ubt_counterpart(job->fabric, named->nodes[i]))
+            return true;
+    return false;
 }
 
 int ubt_find_job_suspects(const struct ubt_modelled_job *job, struct ubt_suspects *suspects,
@@ -174,14 +220,15 @@ int ubt_find_job_suspects(const struct ubt_modelled_job *job, struct ubt_suspect
     *suspects = (struct ubt_suspects){0};
     for (size_t i = 0; i < job->absent_count; i++)
         accuse_absent_rank(&accuser, &job->absent[i]);
+    for (size_t i = 0; i < MIN(job->state->unrouted_count, MOST_UNROUTED_PAIRS); i++)
+        accuse_unrouted_pair(&accuser, job->state->unrouted[i]);
     for (const struct ubt_port *port = NULL; (port = ubt_next_port(job->fabric, port));) {
         if (ubt_heads_link(port))
             accuse_if_weak(&accuser, port);
         else if (ubt_is_dark(port))
             accuse_if_planned(&accuser, port);
     }
-    /* An absent rank explains its neighbours' ports. */
-    if (!job->state->plan && !job->absent_count)
+    if (!job->state->plan && !misses_endpoint(job))
         accuse_lost_links(&accuser);
     return accuser.is_out_of_memory ? ubt_fail_memory(error) : 0;
 }

@@ -141,7 +141,7 @@ struct ubt_modelled_job *ubt_model_job(struct ubt_source *source,
     state->plan = request->plan;
     if (look(job, source, request->window_ns, error) < 0 || make_model(job, error) < 0 ||
         choose_ranks(job, request->nodes, error) < 0 || read_tables(job, source, error) < 0 ||
-        drop_unrouted_ranks(job, error) < 0) {
+        check_reach(job, error) < 0) {
         ubt_modelled_job_free(job);
         return NULL;
     }

@@ -50,17 +50,14 @@ static void check_loads(const struct setup *setup, uint64_t size)
 {
     const struct ubt_collective_estimate *estimate = &setup->estimate;
     const struct ubt_model *model = setup->model;
-    double *sent = calloc(model->node_count, sizeof *sent), sum = 0;
+    double *sent = calloc(model->node_count, sizeof *sent);
     for (size_t i = 0; i < model->link_count; i++) {
         double rate = 8e9 * estimate->loads[i] * (double)size / estimate->time_ns;
         assert_true(rate <= 1.000001 * model->links[i].bits_per_second);
         sent[model->links[i].from] += rate;
     }
-    for (uint32_t i = 0; i < setup->job.rank_count; i++) {
+    for (uint32_t i = 0; i < setup->job.rank_count; i++)
         assert_true(sent[setup->ranks[i]] >= 0.9999 * estimate->bus_bits_per_second);
-        sum += sent[setup->ranks[i]];
-    }
-    assert_true(sum > 0);
     free(sent);
 }
 
@@ -169,7 +166,8 @@ TEST(the_spare_has_4_links_for_14)
     ubt_model_remove_node(setup.model, setup.ranks[9]);
     assert_true(links_of(&setup, UBT_ALL_REDUCE, HUGE_SIZE) == 0);
     setup.ranks[9] = ubt_node_by_name(setup.fabric, "spare0")->index;
-    expect_between("spare", links_of(&setup, UBT_ALL_REDUCE, HUGE_SIZE), 3.5, 4);
+    expect_between("spare", links_of(&setup, UBT_ALL_REDUCE, HUGE_SIZE), 4, 4);
+    expect_between("spare", links_of(&setup, UBT_ALL_TO_ALL, HUGE_SIZE), 2.25, 4);
     tear_down(&setup);
 }
 

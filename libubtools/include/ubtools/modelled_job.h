@@ -92,7 +92,7 @@ void ubt_note_collective(struct ubt_modelled_job *job,
 /* Whether a link is narrower or slower than it should be, or loses much to retries or drops. */
 bool ubt_is_weak_link(const struct ubt_modelled_job *job, uint32_t link);
 /*
- * Names the absent ranks, the weak links that were used, and the links that have gone down beside
+ * Names the absent ranks, pairs without a route, the weak links that were used, and the links that have gone down beside
  * contended ones. Each suspect has a `reason`, and points into the job and the plan. It goes through
  * all ports once. Release the result with ubt_suspects_free(), also after a failure.
  */
