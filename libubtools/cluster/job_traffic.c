@@ -10,6 +10,9 @@
 
 enum { HEADER_BYTES = FULL_PACKET_FLITS * UBT_FLIT - FULL_PACKET_BYTES };
 
+/* As in soft-ub, a receiver waits for more packets to acknowledge them together. */
+enum { ACKNOWLEDGING_NS = 400 };
+
 #define FULL 0.99
 
 /* One direction of a pair. */
@@ -62,7 +65,8 @@ static void add_flows(struct round_model *round, size_t number)
     double bits = 8.0 * (double)traffic->size / payload_share(traffic->size);
     direction->rtt_ns = ubt_model_delay_ns(there->hops) + ubt_model_delay_ns(back->hops) +
                         1e9 * bits / sending_rate(round->job, there->from, traffic->is_sprayed);
-    double demand = 1e9 * bits * traffic->depth / direction->rtt_ns;
+    double window_ns = direction->rtt_ns + (traffic->depth > 1 ? ACKNOWLEDGING_NS : 0);
+    double demand = 1e9 * bits * traffic->depth / window_ns;
     if (traffic->most_rate > 0)
         demand = fmin(demand, traffic->most_rate / traffic->flows / payload_share(traffic->size));
     for (uint32_t i = 0; i < traffic->flows; i++)
