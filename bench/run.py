@@ -13,6 +13,7 @@ import fabrics
 import faults
 import history
 import names
+import patterns
 import search
 import shapes
 import suspects
@@ -26,6 +27,7 @@ PARTS = {
     "ascend": ascend.run,
     "captures": captures.run,
     "cluster": cluster.run,
+    "patterns": patterns.run,
     "fabrics": fabrics.run,
     "faults": faults.run,
     "history": history.run,
