@@ -13,6 +13,8 @@ enum {
     POPULATION = 100,
     TRIES_FOR_A_NEW_SHAPE = 20,
     STAGES = 4, /* of breeding, each followed by measuring */
+    /* Smaller shapes are measured sooner than a busy machine starts a thread. */
+    LEAST_ENDPOINTS_FOR_THREADS = 200,
 };
 
 /* Limits on work for each generation that is asked for, in links looked at. */
@@ -162,7 +164,9 @@ static struct candidate **find_front(struct search *search, bool only_measured, 
 static size_t take_batch(struct search *search, struct candidate **candidates, size_t count,
                          uint64_t limit)
 {
-    size_t most = MIN(count, MIN(usable_cores(), MOST_THREADS));
+    size_t most = 1;
+    if (search->options.endpoints >= LEAST_ENDPOINTS_FOR_THREADS)
+        most = MIN(count, MIN(usable_cores(), MOST_THREADS));
     size_t taken = 0;
     while (taken < most && search->measuring_work < limit)
         search->measuring_work +=

@@ -75,11 +75,12 @@ class Search(ProgramTest):
             self.json(*search(12, 6, 2, "--generations", 2, "--seed", seed)) for seed in (1, 1, 2)
         )
         self.assertEqual(first, again)
-        one_core = "taskset", "-c", min(os.sched_getaffinity(0))
-        self.assertEqual(
-            first, self.json(*one_core, *search(12, 6, 2, "--generations", 2, "--seed", 1))
-        )
         self.assertNotEqual(first["front"], other["front"])
+
+    def test_the_number_of_cores_does_not_matter(self) -> None:
+        command = search(200, 64, 1, "--generations", 1)
+        one_core = "taskset", "-c", min(os.sched_getaffinity(0))
+        self.assertEqual(self.json(*command), self.json(*one_core, *command))
 
     def test_a_table_hides_a_mean_that_leaves_pairs_out(self) -> None:
         heading, row = self.out(*search(6, 8, 1, "--generations", 2)).splitlines()[:2]
