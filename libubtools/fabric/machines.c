@@ -51,7 +51,7 @@ bool ubt_machine_name(const struct ubt_node *node, char name[UBT_MAX_NAME])
 
 static struct machine *look_up(const struct table *machines, const char *name, size_t length)
 {
-    char key[UBT_MAX_NAME];
+    char key[UBT_MAX_NAME] = "";
     length = MIN(length, sizeof key);
     return table_find(machines, fold_case(key, name, length), length);
 }
@@ -59,7 +59,7 @@ static struct machine *look_up(const struct table *machines, const char *name, s
 static bool add_node(struct table *machines, const struct ubt_node *node, const char *name,
                      size_t length)
 {
-    char key[UBT_MAX_NAME];
+    char key[UBT_MAX_NAME] = "";
     length = MIN(length, sizeof key);
     struct machine *machine = look_up(machines, name, length);
     if (!machine)
