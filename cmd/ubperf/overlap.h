@@ -17,7 +17,7 @@ struct stretch {
 /* Starts as all zero. Its stretches are as `done` in struct meter. */
 struct overlap {
     uint32_t most_sharers;
-    struct stretch all_came, settled, one_left, latest;
+    struct stretch all_came, nearly_settled, settled, one_left, latest;
     int64_t first_ns, left_ns, latest_ns; /* by the real clock; left_ns is 0 while all are there */
 };
 
