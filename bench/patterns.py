@@ -13,9 +13,13 @@ def run(bench: Bench) -> None:
         ("mesh:8x8", "all-reduce", 12),
         ("mesh:8x8", "all-to-all", 7),
     ):
-        report = json.loads(output(["ubperf", "-S", f"soft:{shape}", "--pattern", pattern, "--json"]))
+        report = json.loads(
+            output(["ubperf", "-S", f"soft:{shape}", "--pattern", pattern, "--json"])
+        )
         links = report["results"][0]["bus_bits_per_second"] / LINK
-        bench.report(f"Modelled {pattern} on {shape}", f"{links:.2f} links", links >= least, f"{least} links")
+        bench.report(
+            f"Modelled {pattern} on {shape}", f"{links:.2f} links", links >= least, f"{least} links"
+        )
     for shape, pattern, seconds in (
         ("pod", "all-reduce", 2),
         ("pod", "all-to-all", 20),

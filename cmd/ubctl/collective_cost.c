@@ -4,7 +4,10 @@
 
 #define NOT_JOINED "no known links join all endpoints now"
 
-/* `most_ranks` is such that an answer takes a few seconds at most. */
+/* This and `most_ranks` are such that an answer takes a few seconds at most. */
+enum { MOST_PORTS = 1 << 17 };
+static const char too_many_ports[] = "there are more than 131,072 ports";
+
 static const struct {
     const char *pattern;
     enum ubt_collective collective;
@@ -136,9 +139,12 @@ static bool choose_collectives(const struct ubt_fabric *fabric, const GArray *ra
             cost->left_out = "the model does not take so many endpoints";
         else if (ranks->len > costed[i].most_ranks && !may_take_long)
             cost->left_out = costed[i].too_large;
+        else if (fabric->port_count > MOST_PORTS && !may_take_long)
+            cost->left_out = too_many_ports;
         else
             has_any = true;
-        cost->would_take_long = cost->left_out == costed[i].too_large;
+        cost->would_take_long =
+            cost->left_out == costed[i].too_large || cost->left_out == too_many_ports;
     }
     return has_any;
 }

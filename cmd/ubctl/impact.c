@@ -58,7 +58,8 @@ bool make_forecast(struct context *context, const struct safeguard *safeguard,
     };
     if ((expect && !forecast->plan) || read_speeds(context, &removal) < 0 ||
         ubt_find_impact(context->fabric, &removal, &forecast->impact, &context->error) < 0 ||
-        (safeguard->consent.dry_run && find_collective_costs(context, &removal, &forecast->costs) < 0)) {
+        (safeguard->consent.dry_run &&
+         find_collective_costs(context, &removal, &forecast->costs) < 0)) {
         fail_with(&context->error);
         return false;
     }

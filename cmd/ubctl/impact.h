@@ -19,7 +19,7 @@ void prepare_safeguard(struct safeguard *safeguard);
 /* All zero is that of a change which takes no link down. */
 typedef struct forecast {
     struct ubt_impact impact;
-    struct ubt_fabric *plan; /* or NULL */
+    struct ubt_fabric *plan;       /* or NULL */
     struct collective_costs costs; /* only in a dry run */
 } Forecast;
 

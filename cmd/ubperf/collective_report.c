@@ -201,7 +201,8 @@ static int output_suspects_of(struct output *out, const struct collective_report
     struct ubt_error error;
     int status = EXIT_FINE;
     if (report->modelled) {
-        struct verdict verdict = {.cluster = report->cluster, .suspects = report->modelled->suspects};
+        struct verdict verdict = {.cluster = report->cluster,
+                                  .suspects = report->modelled->suspects};
         output_model_remarks(out, report->modelled);
         output_verdict(out, &verdict);
         status = verdict.suspects.count ? EXIT_AT_FAULT : EXIT_FINE;

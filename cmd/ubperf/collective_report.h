@@ -20,7 +20,8 @@ struct collective_report {
     const struct ubt_neighbour *neighbours;
     size_t neighbour_count;
 
-    /* In their place, if the results are modelled: the suspects, and an estimate for each result. */
+    /* In their place, if the results are modelled: the suspects, and an estimate for each result.
+     */
     const struct modelled *modelled;
     const struct ubt_collective_estimate *estimates;
 };

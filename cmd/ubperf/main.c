@@ -215,6 +215,21 @@ static int run(struct settings *settings, struct ends *ends, const char *target,
     return run_client(settings, ends);
 }
 
+static struct source_option_table pattern_options(struct settings *settings)
+{
+    return (struct source_option_table){{
+        {"pattern", 0, "PATTERN", "what the ranks send each other", .choice = &settings->pattern,
+         .choices = pattern_names()},
+        {"quick", 0, NULL, "only one round of pairs", .flag = &settings->quick},
+        {"nodes", 0, "HOSTLIST", "on soft-ub or a snapshot, the ranks (all endpoints but spares)",
+         .text = &settings->nodes},
+        {"rings", 0, "N", "there, use at most so many rings, each through all ranks",
+         .number = &settings->rings, .least = 1, .most = UBT_MAX_NODE_PORTS},
+        {"expect", 0, "PLAN", "the cabling, by which links and switches can be named as suspects",
+         .text = &settings->expect, .file = CLI_SOURCE},
+    }};
+}
+
 int main(int argc, char **argv)
 {
     static const struct ubt_value_name repairs[] = {{false, "selective"}, {true, "go-back-n"}, {0}};
@@ -244,8 +259,8 @@ int main(int argc, char **argv)
          .duration = &test->warmup_ns},
         {"depth", 0, "N", "operations open at once (up to 128)", .number = &test->depth, .least = 1,
          .most = UBT_MOST_DEPTH},
-        {"flows", 0, "N", "queue pairs, each with its own path and thread (1)", .number = &test->flows,
-         .least = 1, .most = MOST_FLOWS},
+        {"flows", 0, "N", "queue pairs, each with its own path and thread (1)",
+         .number = &test->flows, .least = 1, .most = MOST_FLOWS},
         {"both-directions", 'b', NULL, "the target does the same in return; bandwidths add up",
          .flag = &test->both_directions},
         {"load", 0, NULL, "run 64 KiB writes meanwhile, for latency under load",
@@ -254,18 +269,6 @@ int main(int argc, char **argv)
          .text = &rate},
         {"verify", 0, NULL, "check every byte of every operation", .flag = &test->verify},
         {"cpu", 0, "N", "run only on this CPU", .number = &cpu, .most = CPU_SETSIZE - 1},
-        {0},
-    };
-    const struct cli_option pattern_options[] = {
-        {"pattern", 0, "PATTERN", "what the ranks send each other", .choice = &settings.pattern,
-         .choices = pattern_names()},
-        {"quick", 0, NULL, "only one round of pairs", .flag = &settings.quick},
-        {"nodes", 0, "HOSTLIST", "on soft-ub or a snapshot, the ranks (all endpoints but spares)",
-         .text = &settings.nodes},
-        {"rings", 0, "N", "there, use at most so many rings, each through all ranks",
-         .number = &settings.rings, .least = 1, .most = UBT_MAX_NODE_PORTS},
-        {"expect", 0, "PLAN", "the cabling, by which links and switches can be named as suspects",
-         .text = &settings.expect, .file = CLI_SOURCE},
         {0},
     };
     const struct cli_option transport_options[] = {
@@ -312,6 +315,7 @@ int main(int argc, char **argv)
          .text = &settings.key_path, .file = CLI_INPUT},
         {0},
     };
+    struct source_option_table patterns = pattern_options(&settings);
     struct source_option_table common = source_options(&settings.ends.source);
     struct source_option_table device = device_options(&settings.ends);
     const struct cli_command program = {"ubperf",
@@ -321,7 +325,7 @@ int main(int argc, char **argv)
                                         0,
                                         1,
                                         .groups = {{"The test", test_options},
-                                                   {"Many nodes at once", pattern_options},
+                                                   {"Many nodes at once", patterns.rows},
                                                    {"Its transport", transport_options},
                                                    {"Results", result_options},
                                                    {"Listening", listener_options},
@@ -331,7 +335,8 @@ int main(int argc, char **argv)
     if (!cli_parse(&program, argc, argv, &operands))
         return finish_stdout(operands.status, EXIT_TROUBLE);
     if (rate && !parse_offered_rate(rate, &test->rate))
-        return cli_misuse(program.name, "--rate wants a rate from 1kb/s up, such as 500M or 10Gb/s");
+        return cli_misuse(program.name,
+                          "--rate wants a rate from 1kb/s up, such as 500M or 10Gb/s");
     const char *misuse = complete_settings(&settings, sizes);
     if (misuse)
         return cli_misuse(program.name, "%s", misuse);

@@ -55,7 +55,8 @@ char *tell_limit(const struct ubt_modelled_job *job, struct limit limit)
     ubt_text_printf(&text, "%s - %s (", port_text(port).text, port_text(ubt_far_end(port)).text);
     ubt_text_rate(&text, job->model->links[limit.link].bits_per_second);
     if (limit.is_avoided)
-        return g_strdup_printf("The limit is the link %s), which the rings do better without.", link);
+        return g_strdup_printf("The limit is the link %s), which the rings do better without.",
+                               link);
     if (limit.count > 1)
         return g_strdup_printf("%zu links limit it alike, such as %s).", limit.count, link);
     return g_strdup_printf("The limit is the link %s).", link);

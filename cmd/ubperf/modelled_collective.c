@@ -5,8 +5,9 @@
 
 static struct limit limit_of(const struct ubt_collective_estimate *estimate)
 {
-    return (struct limit){
-        .link = estimate->limit, .count = estimate->limit_count, .is_avoided = estimate->avoids_limit};
+    return (struct limit){.link = estimate->limit,
+                          .count = estimate->limit_count,
+                          .is_avoided = estimate->avoids_limit};
 }
 
 void put_estimate(json_object *object, const struct ubt_modelled_job *job,

@@ -100,10 +100,11 @@ static int model_rounds(struct run *run, struct ubt_error *error)
     uint32_t hosts = run->modelled->job->rank_count;
     if (schedule == UBT_ALL_PAIRS &&
         (uint64_t)hosts * (hosts - 1) * run->settings->size_count > MOST_RESULTS)
-        return ubt_fail(error, UBT_ERR_LIMIT,
-                        "all pairs of %u ranks make more than %d results; choose some with --nodes, "
-                        "or one round with --quick",
-                        hosts, MOST_RESULTS);
+        return ubt_fail(
+            error, UBT_ERR_LIMIT,
+            "all pairs of %u ranks make more than %d results; choose some with --nodes, "
+            "or one round with --quick",
+            hosts, MOST_RESULTS);
     g_autofree struct ubt_pair *pairs = g_new(struct ubt_pair, hosts + 1);
     for (uint32_t number = 0; number < ubt_round_count(schedule, hosts); number++) {
         struct ubt_round round = {.pairs = pairs,
@@ -130,7 +131,8 @@ static int report(struct run *run, json_object *head)
     modelled->suspects.pairs = run->results->len / (tests_both_ways(run->settings) ? 2 : 1);
     struct ubt_device_facts facts = {
         .name = "model", .simulated = job->fabric->simulated, .line_rate = NAN};
-    return report_modelled_pairs(run->settings, &facts, modelled, run->bad_pairs, run->results, head);
+    return report_modelled_pairs(run->settings, &facts, modelled, run->bad_pairs, run->results,
+                                 head);
 }
 
 int model_pairs(const struct settings *settings, struct modelled *modelled, json_object *head)

@@ -44,7 +44,8 @@ int add_to_cluster(struct ubt_cluster *cluster, const struct settings *settings,
  */
 int report_pairs(const struct settings *settings, const struct ubt_device_facts *facts,
                  struct ubt_cluster *cluster, const GPtrArray *results, json_object *head);
-/* The same with suspects that are known. `bad_pairs` has a struct ubt_bad_pair for each direction. */
+/* The same with suspects that are known. `bad_pairs` has a struct ubt_bad_pair for each direction.
+ */
 int report_modelled_pairs(const struct settings *settings, const struct ubt_device_facts *facts,
                           const struct modelled *modelled, GArray *bad_pairs,
                           const GPtrArray *results, json_object *head);

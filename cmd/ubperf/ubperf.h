@@ -36,10 +36,10 @@ struct settings {
     bool histogram, csv;
     double least_rate, percentile;
     int64_t longest_rtt_ns;
-    GPtrArray *baselines;            /* of files */
-    double tolerance_percent;        /* NAN for the usual one */
-    struct baseline *baseline;       /* read from them where results are printed; may be NULL */
-    uint64_t most_memory; /* these two are a listener's */
+    GPtrArray *baselines;      /* of files */
+    double tolerance_percent;  /* NAN for the usual one */
+    struct baseline *baseline; /* read from them where results are printed; may be NULL */
+    uint64_t most_memory;      /* these two are a listener's */
     int64_t longest_test_ns;
     const char *key_path;
 };

@@ -13,7 +13,8 @@ static int64_t reach_from(struct ubt_modelled_job *job, uint32_t reference,
     for (uint32_t i = 0; i < job->rank_count; i++) {
         if (i == reference)
             continue;
-        flows[count++] = (struct ubt_model_flow){.from = job->ranks[i], .to = job->ranks[reference]};
+        flows[count++] =
+            (struct ubt_model_flow){.from = job->ranks[i], .to = job->ranks[reference]};
         /* Without tables, what leads there leads back. */
         if (job->knows_routes)
             flows[count++] =
@@ -50,7 +51,8 @@ static int find_largest_part(struct ubt_modelled_job *job, struct ubt_model_flow
     return reach_from(job, best, flows, is_reached, error) < 0 ? -1 : 0;
 }
 
-static int keep_reached(struct ubt_modelled_job *job, const bool *is_reached, struct ubt_error *error)
+static int keep_reached(struct ubt_modelled_job *job, const bool *is_reached,
+                        struct ubt_error *error)
 {
     uint32_t kept = 0;
     for (uint32_t i = 0; i < job->rank_count; i++) {
@@ -58,10 +60,11 @@ static int keep_reached(struct ubt_modelled_job *job, const bool *is_reached, st
         if (is_reached[i])
             job->ranks[kept++] = job->ranks[i];
         else if (job->unseen_ports)
-            return ubt_fail(error, UBT_ERR_NOT_FOUND,
-                            "no known link joins %s to the other ranks, and it is unknown where %zu "
-                            "port%s; the switches' snapshots, or a plan of the far ends, would tell",
-                            name, job->unseen_ports, job->unseen_ports == 1 ? " leads" : "s lead");
+            return ubt_fail(
+                error, UBT_ERR_NOT_FOUND,
+                "no known link joins %s to the other ranks, and it is unknown where %zu "
+                "port%s; the switches' snapshots, or a plan of the far ends, would tell",
+                name, job->unseen_ports, job->unseen_ports == 1 ? " leads" : "s lead");
         else
             job->absent[job->absent_count++] =
                 (struct ubt_absent_rank){.name = name, .lacks_routes = true};

@@ -33,7 +33,8 @@ static unsigned tell_weakness(const struct ubt_modelled_job *job, const struct u
     if (shortfall.is_narrow || shortfall.is_slow) {
         symptoms |= UBT_SYMPTOM_BANDWIDTH;
         ubt_text_add(text, " It runs at ");
-        ubt_text_speed(text, ubt_link_width(port), (int32_t)ubt_number(&port->values, UBT_LANE_KBPS));
+        ubt_text_speed(text, ubt_link_width(port),
+                       (int32_t)ubt_number(&port->values, UBT_LANE_KBPS));
         ubt_text_add(text, ", and should run at ");
         ubt_text_speed(text, shortfall.width, shortfall.lane_kbps);
         ubt_text_add(text, ".");
@@ -64,7 +65,8 @@ bool ubt_is_weak_link(const struct ubt_modelled_job *job, uint32_t link)
 
 /* With a node, a link, or neither. NULL if memory ran out. */
 static struct ubt_suspect *accuse(struct accuser *accuser, const char *node,
-                                  const struct ubt_port *link, unsigned symptoms, const char *reason)
+                                  const struct ubt_port *link, unsigned symptoms,
+                                  const char *reason)
 {
     struct ubt_suspect *suspect = PUSH(accuser->suspects->items, accuser->suspects->count);
     if (suspect) {
@@ -138,7 +140,8 @@ static void accuse_unrouted_pair(struct accuser *accuser, struct ubt_pair pair)
 static unsigned uses_at(const struct ubt_modelled_job *job, const struct ubt_node *node)
 {
     unsigned uses = 0;
-    for (const struct ubt_port *port = node->ports; port < END_OF(node->ports, node->port_count); port++)
+    for (const struct ubt_port *port = node->ports; port < END_OF(node->ports, node->port_count);
+         port++)
         if (port->peer)
             uses |= job->uses[ubt_port_index(port)] | job->uses[ubt_port_index(ubt_far_end(port))];
     return uses;
@@ -193,7 +196,8 @@ static void accuse_lost_links(struct accuser *accuser)
     struct ubt_suspect *suspect =
         accuse(accuser, NULL, NULL, UBT_SYMPTOM_BANDWIDTH,
                "They have had a link and carry nothing, and links beside them are full.");
-    for (const struct ubt_port *port = NULL; suspect && (port = ubt_next_port(job->fabric, port));) {
+    for (const struct ubt_port *port = NULL;
+         suspect && (port = ubt_next_port(job->fabric, port));) {
         if (!has_lost_useful_link(job, port))
             continue;
         if (PUSH(suspect->links, suspect->link_count))

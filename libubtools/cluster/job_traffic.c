@@ -10,7 +10,7 @@
 
 enum { HEADER_BYTES = FULL_PACKET_FLITS * UBT_FLIT - FULL_PACKET_BYTES };
 
-/* As in soft-ub, a receiver waits for more packets to acknowledge them together. */
+/* A receiver acknowledges packets together. This mean wait is fitted to soft-ub's small writes. */
 enum { ACKNOWLEDGING_NS = 400 };
 
 #define FULL 0.99
@@ -89,7 +89,8 @@ static void gather_results(const struct round_model *round, struct ubt_modelled_
             result->rtt_ns = fmax(result->rtt_ns, round->directions[i].rtt_ns);
             for (uint32_t k = 0; round->directions[i].has_data && k < round->traffic->flows;
                  k++, flow++) {
-                result->bits_per_second += flow->bits_per_second * payload_share(round->traffic->size);
+                result->bits_per_second +=
+                    flow->bits_per_second * payload_share(round->traffic->size);
                 result->loss = fmax(result->loss, flow->loss);
                 if (flow->bits_per_second < slowest) {
                     slowest = flow->bits_per_second;
@@ -163,7 +164,8 @@ int ubt_model_round(struct ubt_modelled_job *job, const struct ubt_round *round,
     return status;
 }
 
-void ubt_note_collective(struct ubt_modelled_job *job, const struct ubt_collective_estimate *estimate)
+void ubt_note_collective(struct ubt_modelled_job *job,
+                         const struct ubt_collective_estimate *estimate)
 {
     double longest = 0; /* of the links' times, in any unit */
     for (size_t i = 0; i < job->model->link_count; i++)

@@ -14,7 +14,7 @@ struct exchange {
     const struct planner *planner;
     const struct grid *grid;
     uint32_t ranks;
-    float *pieces;         /* that go from one rank to another without a stop, by receiver and sender */
+    float *pieces; /* that go from one rank to another without a stop, by receiver and sender */
     uint32_t *coordinates; /* by rank and dimension */
     uint32_t *cells;       /* for each rank */
 };
@@ -116,7 +116,8 @@ static void route_along_grid(struct exchange *exchange)
             continue;
         exchange->cells[rank] = cell;
         for (uint32_t d = 0; d < grid->dimensions; d++)
-            exchange->coordinates[(size_t)rank * grid->dimensions + d] = coordinate_of(grid, cell, d);
+            exchange->coordinates[(size_t)rank * grid->dimensions + d] =
+                coordinate_of(grid, cell, d);
     }
     for (uint32_t to = 0; to < exchange->ranks; to++)
         for (uint32_t from = 0; from < exchange->ranks; from++)
@@ -136,7 +137,8 @@ static uint32_t dimension_between(const struct exchange *exchange, uint32_t a, u
     return d;
 }
 
-/* Offers all pieces to the model, some receivers at a time. Returns 1, or 0 if some cannot arrive, or -1. */
+/* Offers all pieces to the model, some receivers at a time. Returns 1, or 0 if some cannot arrive,
+ * or -1. */
 static int offer_pieces(const struct exchange *exchange, struct ubt_model_flow *flows,
                         struct way *way)
 {

@@ -109,9 +109,10 @@ static bool find_limit(const struct ubt_model *model, struct way *way)
 static int try_way(struct ubt_collective_plan *plan, const struct planner *planner,
                    enum ubt_collective_algorithm algorithm, const struct grid *grid)
 {
-    struct way way = {.estimate = {.algorithm = algorithm, .dimensions = grid ? grid->dimensions : 1},
-                      .loads = calloc(planner->model->link_count + 1, sizeof *way.loads),
-                      .avoided = UBT_NO_LINK};
+    struct way way = {
+        .estimate = {.algorithm = algorithm, .dimensions = grid ? grid->dimensions : 1},
+        .loads = calloc(planner->model->link_count + 1, sizeof *way.loads),
+        .avoided = UBT_NO_LINK};
     if (!way.loads)
         return ubt_fail_memory(planner->error);
     int status = planner->job->collective == UBT_ALL_TO_ALL ? plan_all_to_all(planner, grid, &way)
@@ -192,7 +193,8 @@ struct ubt_collective_plan *ubt_plan_collective(struct ubt_model *model,
     struct ubt_model network = *model;
     network.steering = UBT_STEER_NEVER;
     struct stand_ins stand_ins = {0};
-    struct planner planner = {.model = &network, .job = job, .stand_ins = &stand_ins, .error = error};
+    struct planner planner = {
+        .model = &network, .job = job, .stand_ins = &stand_ins, .error = error};
     struct grid grid = {0};
     int status = -1;
     if (plan && build_rank_graph(&planner.graph, model, job, BY_DIRECT_LINKS) &&

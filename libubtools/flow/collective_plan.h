@@ -35,8 +35,8 @@ static inline void clear_offers(struct ubt_model *model)
 }
 
 /*
- * These add to a way's loads, which start as zeros, and set its latency. Each returns 1, or 0 if the
- * routes do not allow that way, or -1.
+ * These add to a way's loads, which start as zeros, and set its latency. Each returns 1, or 0 if
+ * the routes do not allow that way, or -1.
  */
 int plan_rings(const struct planner *planner, const struct grid *grid, struct way *way);
 /* With a NULL grid, each rank sends straight to each other. */

@@ -126,7 +126,8 @@ static void keep_best_try(struct search *search, double least_rate, uint32_t mos
                           struct cycles *latest, struct cycles *best)
 {
     const struct rank_graph *graph = search->graph;
-    for (int i = 0; i < MOST_TRIES && best->count < most && search->steps < STEPS_FOR_RETRIES; i++) {
+    for (int i = 0; i < MOST_TRIES && best->count < most && search->steps < STEPS_FOR_RETRIES;
+         i++) {
         for (size_t arc = 0; arc < graph->arc_count; arc++)
             search->is_taken[arc] = graph->arcs[arc].bits_per_second < least_rate;
         *latest = (struct cycles){.ranks = latest->ranks};

@@ -21,13 +21,13 @@ struct finder {
     uint32_t *classes;       /* sets of arcs that lie in one dimension */
     uint32_t *class_numbers; /* from 0, for each set's least arc */
     uint32_t class_count;
-    bool *span_square;       /* for each two classes; NULL until they are numbered */
-    struct two_hops *ways;   /* for each rank: the first way there from the latest start */
-    uint32_t *islands;       /* sets of ranks that arcs join */
-    uint32_t *layers;        /* the same without one dimension */
-    uint32_t *members;       /* of one island */
-    uint32_t *coordinates;   /* for each layer's least rank */
-    uint32_t *cells;         /* for each rank */
+    bool *span_square;     /* for each two classes; NULL until they are numbered */
+    struct two_hops *ways; /* for each rank: the first way there from the latest start */
+    uint32_t *islands;     /* sets of ranks that arcs join */
+    uint32_t *layers;      /* the same without one dimension */
+    uint32_t *members;     /* of one island */
+    uint32_t *coordinates; /* for each layer's least rank */
+    uint32_t *cells;       /* for each rank */
 };
 
 static uint32_t number_of(const struct finder *finder, const struct arc *arc)
@@ -99,7 +99,8 @@ static int classify_arcs(struct finder *finder)
     visit_triangles_and_squares(finder);
     for (uint32_t i = 0; i < arcs; i++) {
         uint32_t least = set_of(finder->classes, i);
-        finder->class_numbers[i] = least == i ? finder->class_count++ : finder->class_numbers[least];
+        finder->class_numbers[i] =
+            least == i ? finder->class_count++ : finder->class_numbers[least];
     }
     if (finder->class_count > MOST_CLASSES)
         return 0;

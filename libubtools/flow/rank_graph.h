@@ -19,7 +19,8 @@ struct rank_graph {
     size_t *first_arc; /* for each rank, and one more */
     struct arc *arcs;  /* a rank's are sorted by `to` */
     size_t arc_count;
-    uint32_t *first_switch; /* for each rank: the first node next to it that is no rank, or NOBODY */
+    uint32_t
+        *first_switch; /* for each rank: the first node next to it that is no rank, or NOBODY */
 };
 
 enum adjacency {
@@ -27,7 +28,8 @@ enum adjacency {
     BY_SHARED_SWITCHES, /* such arcs have no link and no rate */
 };
 
-/* False if memory ran out. Free it in either case. Where millions share switches, it has no arcs. */
+/* False if memory ran out. Free it in either case. Where millions share switches, it has no arcs.
+ */
 bool build_rank_graph(struct rank_graph *graph, const struct ubt_model *model,
                       const struct ubt_collective_job *job, enum adjacency adjacency);
 void free_rank_graph(struct rank_graph *graph);
@@ -41,7 +43,7 @@ static inline bool is_loose(const struct rank_graph *graph, uint32_t rank)
 }
 
 #define EACH_ARC(each, graph, rank)                                                                \
-    for (const struct arc *each = (graph)->arcs + (graph)->first_arc[rank];                        \
+    for (const struct arc *(each) = (graph)->arcs + (graph)->first_arc[rank];                      \
          (each) < (graph)->arcs + (graph)->first_arc[(rank) + 1]; (each)++)
 
 /* Disjoint sets, each known by its least member. */

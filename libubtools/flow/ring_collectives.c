@@ -14,7 +14,7 @@ enum { SLICES = 1680 }; /* which 1 to 8 dimensions can share evenly */
 
 /* The rings of all lines along one dimension. */
 struct phase {
-    uint32_t size; /* of a ring */
+    uint32_t size;                /* of a ring */
     struct ubt_model_flow *flows; /* each ring's in turn */
     size_t flow_count;
     size_t *line_ends; /* places in `flows` */
@@ -75,7 +75,8 @@ static double rate_of_ring(const struct ubt_model_flow *flows, uint32_t size)
     return rate;
 }
 
-/* Weighs the flows by their rings' rates, and drops rings that carry nothing. False if all of a line's do. */
+/* Weighs the flows by their rings' rates, and drops rings that carry nothing. False if all of a
+ * line's do. */
 static bool split_data(struct phase *phase)
 {
     size_t start = 0, kept = 0;

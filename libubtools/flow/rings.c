@@ -126,9 +126,10 @@ static bool search_island(const struct rank_graph *graph, uint32_t most, struct 
     return has_memory;
 }
 
-/* Stores the members in `sorted`, island by island. Returns the islands' number, or 0 without memory. */
-static uint32_t find_islands(const struct rank_graph *graph, const uint32_t *members, uint32_t count,
-                             uint32_t *sorted, struct island *islands)
+/* Stores the members in `sorted`, island by island. Returns the islands' number, or 0 without
+ * memory. */
+static uint32_t find_islands(const struct rank_graph *graph, const uint32_t *members,
+                             uint32_t count, uint32_t *sorted, struct island *islands)
 {
     struct rank_graph part;
     struct member *order = calloc(count, sizeof *order);
@@ -180,8 +181,8 @@ static bool join_islands(const struct island *islands, uint32_t island_count, ui
     return rings->ranks;
 }
 
-bool lay_rings(const struct rank_graph *graph, uint32_t *members, uint32_t count,
-               uint32_t most, struct rings *rings)
+bool lay_rings(const struct rank_graph *graph, uint32_t *members, uint32_t count, uint32_t most,
+               struct rings *rings)
 {
     *rings = (struct rings){.avoided = UBT_NO_LINK};
     qsort(members, count, sizeof *members, by_number);

@@ -15,7 +15,7 @@ struct rings {
  * Where direct links join ranks, the rings take those and share none. They go from one such island
  * to the next by whatever route there is. False if memory ran out.
  */
-bool lay_rings(const struct rank_graph *graph, uint32_t *members, uint32_t count,
-               uint32_t most, struct rings *rings);
+bool lay_rings(const struct rank_graph *graph, uint32_t *members, uint32_t count, uint32_t most,
+               struct rings *rings);
 
 #endif

@@ -70,7 +70,8 @@ static void find_detours(struct walk *walk, uint32_t stand_in)
         for (uint32_t hops = 2; hops <= MOST_HOPS && found->count == first; hops++)
             follow(walk, link, 0, hops);
         for (uint32_t k = first; k < found->count; k++)
-            found->paths[k].weight = walk->model->links[link].bits_per_second / (found->count - first);
+            found->paths[k].weight =
+                walk->model->links[link].bits_per_second / (found->count - first);
     }
 }
 
@@ -82,7 +83,8 @@ bool steer_if_stand_in(struct stand_ins *stand_ins, struct ubt_model_flow *flow)
     bool is_forward = is_stand_in[flow->from];
     struct detours found = {0};
     struct walk walk = {.model = stand_ins->model,
-                        .links = is_forward ? &stand_ins->links.leaving : &stand_ins->links.arriving,
+                        .links =
+                            is_forward ? &stand_ins->links.leaving : &stand_ins->links.arriving,
                         .is_forward = is_forward,
                         .goal = is_forward ? flow->to : flow->from,
                         .found = &found};

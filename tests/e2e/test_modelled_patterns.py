@@ -32,7 +32,9 @@ class ModelledPatterns(ProgramTest):
         self.assertTrue(7 <= links(self.model("all-to-all", "-S", "soft:mesh:8x8")) <= 7.875)
         board = self.model("all-reduce", "-S", "soft:ubmesh:rack", "--nodes", "npu[8-15]")
         self.assertEqual(board["results"][0]["rings"], 7)
-        self.assertIn("Modelled", self.out("ubperf", "-S", "soft:mesh:4", "--pattern", "all-reduce"))
+        self.assertIn(
+            "Modelled", self.out("ubperf", "-S", "soft:mesh:4", "--pattern", "all-reduce")
+        )
 
     def test_five_senders_get_a_fifth_each(self) -> None:
         report = self.model("incast", "-S", f"soft:{CLOS}")
@@ -78,7 +80,9 @@ class ModelledPatterns(ProgramTest):
         self.fault("npu2:4", "up")
         self.fault("npu3", "route=npu4:none")
         for pattern in ("all-reduce", "all-to-all", "ring"):
-            self.assertEqual(self.model(pattern, status=1)["suspects"][0]["nodes"], ["npu3", "npu4"])
+            self.assertEqual(
+                self.model(pattern, status=1)["suspects"][0]["nodes"], ["npu3", "npu4"]
+            )
 
     def test_the_spare_takes_a_dead_npus_place(self) -> None:
         self.fabric("ubmesh:rack")
@@ -130,7 +134,9 @@ class ModelledPatterns(ProgramTest):
         for key, status in (("before", 0), ("after", 1)):
             for cost in costs:
                 foretold = cost[f"{key}_bus_bits_per_second"] / LINK
-                self.assertAlmostEqual(foretold, links(self.model(cost["pattern"], status=status)), 1)
+                self.assertAlmostEqual(
+                    foretold, links(self.model(cost["pattern"], status=status)), 1
+                )
             self.fault("npu2:4", "down")
         text = self.out("ubctl", "-S", f"soft:{CLOS}", "port", "disable", "-n", "leaf1:0")
         self.assertIn("could not run on all endpoints", text)

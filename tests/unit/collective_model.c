@@ -30,7 +30,8 @@ static void set_up(struct setup *setup, const char *shape)
     for (uint32_t i = 0; i < setup->fabric->node_count; i++)
         if (ubt_is_usual_rank(setup->fabric->nodes[i]))
             setup->ranks[setup->job.rank_count++] = i;
-    setup->link_rate = setup->model->links[setup->fabric->nodes[setup->ranks[0]]->first_port].bits_per_second;
+    setup->link_rate =
+        setup->model->links[setup->fabric->nodes[setup->ranks[0]]->first_port].bits_per_second;
 }
 
 static void tear_down(struct setup *setup)
@@ -132,7 +133,8 @@ TEST(dimensions_do_not_depend_on_the_order_of_ranks)
         setup.ranks[i] = setup.ranks[other];
         setup.ranks[other] = rank;
     }
-    expect_between("shuffled", links_of(&setup, UBT_ALL_REDUCE, UBT_USUAL_COLLECTIVE_BYTES), 12, 14);
+    expect_between("shuffled", links_of(&setup, UBT_ALL_REDUCE, UBT_USUAL_COLLECTIVE_BYTES), 12,
+                   14);
     assert_int_equal(setup.estimate.dimensions, 2);
     assert_int_equal(setup.estimate.limit_count, 448);
     setup.job.most_rings = 1;
@@ -194,10 +196,12 @@ TEST(faults_never_help_much)
         assert_true(healthy > 0);
         for (int fault = 0; fault < 3; fault++) {
             const struct ubt_fabric *fabric = setup.fabric;
-            const struct ubt_node *node = fabric->nodes[random_below(&seed, (uint32_t)fabric->node_count)];
+            const struct ubt_node *node =
+                fabric->nodes[random_below(&seed, (uint32_t)fabric->node_count)];
             scale_link(&setup, &node->ports[random_below(&seed, node->port_count)],
                        0.25 * random_below(&seed, 3));
-            expect_between(shapes[i / 4], links_of(&setup, collective, HUGE_SIZE), 0, 1.25 * healthy);
+            expect_between(shapes[i / 4], links_of(&setup, collective, HUGE_SIZE), 0,
+                           1.25 * healthy);
         }
         tear_down(&setup);
     }

@@ -14,7 +14,8 @@ struct ubt_job_request {
     /* A host list. NULL for all endpoints but the spares, which then take dead NPUs' places. */
     const char *nodes;
     const struct ubt_fabric *plan; /* may be NULL, and else must outlive the job */
-    int64_t window_ns; /* for so long a live source's retries and drops are counted; 0 for not at all */
+    int64_t
+        window_ns; /* for so long a live source's retries and drops are counted; 0 for not at all */
 };
 
 /* A node that was asked for, and cannot take part. */
@@ -92,9 +93,10 @@ void ubt_note_collective(struct ubt_modelled_job *job,
 /* Whether a link is narrower or slower than it should be, or loses much to retries or drops. */
 bool ubt_is_weak_link(const struct ubt_modelled_job *job, uint32_t link);
 /*
- * Names the absent ranks, pairs without a route, the weak links that were used, and the links that have gone down beside
- * contended ones. Each suspect has a `reason`, and points into the job and the plan. It goes through
- * all ports once. Release the result with ubt_suspects_free(), also after a failure.
+ * Names the absent ranks, pairs without a route, the weak links that were used, and the links that
+ * have gone down beside contended ones. Each suspect has a `reason`, and points into the job and
+ * the plan. It goes through all ports once. Release the result with ubt_suspects_free(), also after
+ * a failure.
  */
 int ubt_find_job_suspects(const struct ubt_modelled_job *job, struct ubt_suspects *suspects,
                           struct ubt_error *error);

@@ -128,7 +128,8 @@ struct ubt_suspect {
 
     const char **nodes; /* the names of hosts, machines and switches */
     size_t node_count;
-    const struct ubt_port **links; /* one end of each, in the plan; with a `reason` it may lack a peer */
+    const struct ubt_port *
+        *links; /* one end of each, in the plan; with a `reason` it may lack a peer */
     size_t link_count;
     /* If above 1, so many parts cannot be told apart: at least one of them is at fault. */
     size_t alternatives;
