@@ -106,7 +106,7 @@ static double noise_factor(const struct peers *peers)
 /* The closer the better pairs agree, the less is allowed. */
 static double narrow_factor(const struct measure *measure, const struct peers *pairs, double factor)
 {
-    if (!measure->steady_factor || pairs->count < 3)
+    if (measure->steady_factor == 0 || pairs->count < 3)
         return factor;
     size_t best = place_of(pairs->count, BEST_QUANTILE);
     size_t steady = place_of(pairs->count, STEADY_QUANTILE);
@@ -266,7 +266,7 @@ static int judge_by_hosts(struct ubt_cluster *cluster, const struct measure *mea
         return 0;
     }
     double factor = fmax(measure->unplanned_factor, noise_factor(&hosts));
-    if (measure->steady_factor) {
+    if (measure->steady_factor > 0) {
         struct peers pairs = time_pairs(cluster, measure, within_machines, samples);
         factor = narrow_factor(measure, &pairs, factor);
     }
