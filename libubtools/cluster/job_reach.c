@@ -59,12 +59,12 @@ static int keep_reached(struct ubt_modelled_job *job, const bool *is_reached,
         const char *name = job->fabric->nodes[job->ranks[i]]->name;
         if (is_reached[i])
             job->ranks[kept++] = job->ranks[i];
-        else if (job->unseen_ports)
+        else if (job->unseen_ports || job->unseen_nodes)
             return ubt_fail(
                 error, UBT_ERR_NOT_FOUND,
-                "no known link joins %s to the other ranks, and it is unknown where %zu "
-                "port%s; the switches' snapshots, or a plan of the far ends, would tell",
-                name, job->unseen_ports, job->unseen_ports == 1 ? " leads" : "s lead");
+                "no known link joins %s to the other ranks, and part of the fabric is out "
+                "of sight; the switches' snapshots, or a plan of the far ends, would tell",
+                name);
         else
             job->absent[job->absent_count++] =
                 (struct ubt_absent_rank){.name = name, .lacks_routes = true};

@@ -29,6 +29,12 @@ static int look(struct ubt_modelled_job *job, struct ubt_source *source, int64_t
     return job->state->named ? 0 : -1;
 }
 
+/* A switch that answers no management may still forward, and so only counts as unseen. */
+static bool is_dead(const struct ubt_node *node)
+{
+    return node && node->presence == UBT_SILENT && !ubt_is_switch(node);
+}
+
 static int make_model(struct ubt_modelled_job *job, struct ubt_error *error)
 {
     const struct ubt_fabric *fabric = job->fabric;
@@ -36,12 +42,11 @@ static int make_model(struct ubt_modelled_job *job, struct ubt_error *error)
     if (!job->model)
         return -1;
     for (size_t i = 0; i < fabric->node_count; i++)
-        job->unseen_nodes += fabric->nodes[i]->presence == UBT_NOT_OBSERVED;
+        job->unseen_nodes +=
+            fabric->nodes[i]->presence != UBT_OBSERVED && !is_dead(fabric->nodes[i]);
     for (const struct ubt_port *port = NULL; (port = ubt_next_port(fabric, port));) {
         struct ubt_model_link *link = &job->model->links[ubt_port_index(port)];
-        bool is_silent = port->node->presence == UBT_SILENT ||
-                         (port->peer && port->peer->presence == UBT_SILENT);
-        if (is_silent || link->loss >= 1)
+        if (is_dead(port->node) || is_dead(port->peer) || link->loss >= 1)
             link->bits_per_second = 0;
         job->assumed_links += link->is_assumed && link->from < link->to;
         job->unseen_ports +=
@@ -74,7 +79,7 @@ static bool read_table(struct ubt_modelled_job *job, struct ubt_source *source,
                        const struct ubt_node *node, uint32_t first_cna, uint32_t span)
 {
     if (node->presence != UBT_OBSERVED)
-        return node->presence == UBT_SILENT;
+        return is_dead(node);
     struct ubt_routes *table = &job->state->tables[node->index];
     struct ubt_config_reader reader = ubt_config_reader(source, node);
     if (ubt_routes_read(&reader, first_cna, span, table, NULL) < 0)

@@ -114,6 +114,12 @@ class ModelledPatterns(ProgramTest):
         report = self.model("all-reduce", "-S", "bare.json")
         self.assertEqual(report["routes"], "shortest paths")
         self.assertEqual(report["links_of_unknown_speed"], 10)
+        snapshot["nodes"] = [node for node in snapshot["nodes"] if "host" in node["name"]]
+        self.file("hosts.json", json.dumps(snapshot))
+        self.refused("out of sight", "ubperf", "-S", "hosts.json", "--pattern", "all-reduce")
+        self.assertEqual(
+            self.model("ring", "-S", "hosts.json", "--nodes", "host[0-2]")["unseen_nodes"], 2
+        )
 
     def test_bad_input_is_refused(self) -> None:
         for reason, words in (
