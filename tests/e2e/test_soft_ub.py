@@ -150,6 +150,9 @@ class Taps(ProgramTest):
         self.wait_for(
             lambda: self.links("soft") and capture.exists() and capture.read_bytes()[24:], "packets"
         )
+        # The tap may have begun after that enumeration's last query.
+        size = capture.stat().st_size
+        self.wait_for(lambda: self.links("soft") and capture.stat().st_size > size, "more packets")
         self.stop(tap)
         self.assertIn("Topology query", self.out("ubdump", "-r", capture))
 
