@@ -4,6 +4,7 @@
 
 #include "base/names.h"
 #include "base/util.h"
+#include "fabric/node_order.h"
 
 const struct ubt_value_name *dialect_names(void)
 {
@@ -97,17 +98,12 @@ void put_rates(json_object *object, const struct ubt_port *port)
     put_real(object, "drops_per_second", rates.drops_per_second);
 }
 
-static int by_name(const void *a, const void *b)
-{
-    return strverscmp((*(struct ubt_node *const *)a)->name, (*(struct ubt_node *const *)b)->name);
-}
-
 GPtrArray *sorted_nodes(const struct ubt_fabric *fabric)
 {
     GPtrArray *nodes = g_ptr_array_sized_new((unsigned)fabric->node_count);
     for (size_t i = 0; i < fabric->node_count; i++)
         g_ptr_array_add(nodes, fabric->nodes[i]);
-    g_ptr_array_sort(nodes, by_name);
+    g_ptr_array_sort(nodes, by_node_name);
     return nodes;
 }
 

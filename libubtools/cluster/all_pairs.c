@@ -7,6 +7,7 @@
 #include "cluster/coverage.h"
 #include "cluster/pinger.h"
 #include "cluster/schedule.h"
+#include "fabric/node_order.h"
 
 enum {
     USUAL_SIZE = 56,
@@ -46,11 +47,6 @@ struct run {
     size_t counted;   /* pairs that have been started */
 };
 
-static int by_name(const void *a, const void *b)
-{
-    return strverscmp((*(struct ubt_node *const *)a)->name, (*(struct ubt_node *const *)b)->name);
-}
-
 static int take_endpoints(struct run *run, struct ubt_error *error)
 {
     const struct ubt_fabric *fabric = run->options->fabric;
@@ -60,7 +56,7 @@ static int take_endpoints(struct run *run, struct ubt_error *error)
     for (size_t i = 0; i < fabric->node_count; i++)
         if (!ubt_is_switch(fabric->nodes[i]) && ubt_number(&fabric->nodes[i]->values, UBT_CNA) > 0)
             nodes[run->hosts++] = fabric->nodes[i];
-    qsort(nodes, run->hosts, sizeof(struct ubt_node *), by_name);
+    qsort(nodes, run->hosts, sizeof(struct ubt_node *), by_node_name);
     run->device = run->options->device;
     run->results->cluster = ubt_cluster_new(run->options->plan, 0, error);
     int status = run->results->cluster ? 0 : -1;

@@ -40,9 +40,10 @@ static void count_retry(struct retries *retries, const struct pair *pair, unsign
 static size_t count_cleared(const struct groups *groups, unsigned symptoms)
 {
     size_t cleared = 0;
-    for (size_t i = 0; i < groups->row_count && symptoms != LOSS_SYMPTOMS; i++)
-        cleared +=
-            (groups->rows[i].pair->at_first & ~groups->rows[i].pair->lasting & symptoms) != 0;
+    for (size_t i = 0; i < groups->row_count && symptoms != LOSS_SYMPTOMS; i++) {
+        unsigned lasting = groups->rows[i].pair->lasting;
+        cleared += (groups->rows[i].pair->at_first & ~lasting & symptoms) != 0;
+    }
     return cleared;
 }
 

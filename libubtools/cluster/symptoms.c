@@ -344,7 +344,10 @@ static void judge_retransmissions(struct ubt_cluster *cluster, float *values)
 
 static uint8_t symptoms_of(const struct losses *losses)
 {
-    return (losses->failed ? UBT_SYMPTOM_FAILURE : 0) | (losses->lost > 0 ? UBT_SYMPTOM_LOSS : 0);
+    uint8_t symptoms = losses->failed ? UBT_SYMPTOM_FAILURE : 0;
+    if (losses->lost > 0)
+        symptoms |= UBT_SYMPTOM_LOSS;
+    return symptoms;
 }
 
 static float lost_share(const struct losses *losses)

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/util.h"
+#include "fabric/node_order.h"
 
 #include <math.h>
 
@@ -197,13 +198,8 @@ bool add_to_node_list(struct ubt_node_list *list, const struct ubt_node *node)
     return slot;
 }
 
-static int by_name(const void *a, const void *b)
-{
-    return strverscmp((*(struct ubt_node *const *)a)->name, (*(struct ubt_node *const *)b)->name);
-}
-
 void sort_node_list(struct ubt_node_list *list)
 {
     if (list->count)
-        qsort(list->items, list->count, sizeof(struct ubt_node *), by_name);
+        qsort(list->items, list->count, sizeof(struct ubt_node *), by_node_name);
 }

@@ -2,6 +2,7 @@
 #include <ubtools/parse.h>
 
 #include "fabric/index.h"
+#include "fabric/node_order.h"
 #include "health/faults.h"
 
 enum { CAPTURE_FINDINGS = 1000 };
@@ -127,11 +128,6 @@ static int by_severity(const void *first, const void *second)
 static int by_name(const void *a, const void *b)
 {
     return strverscmp(*(char *const *)a, *(char *const *)b);
-}
-
-static int by_node_name(const void *a, const void *b)
-{
-    return strverscmp((*(struct ubt_node *const *)a)->name, (*(struct ubt_node *const *)b)->name);
 }
 
 static int by_port_name(const void *first, const void *second)
