@@ -91,7 +91,8 @@ static int visit_folder(const char *folder, int depth, file_visitor *visit, void
     int status = 0;
     for (int i = 0; i < count; i++) {
         char path[PATH_MAX];
-        snprintf(path, sizeof path, "%s/%s", folder, entries[i]->d_name);
+        if (snprintf(path, sizeof path, "%s/%s", folder, entries[i]->d_name) >= (int)sizeof path)
+            status = ubt_fail(error, UBT_ERR_LIMIT, "a path in %s is too long", folder);
         if (status == 0 && is_result_file(path))
             status = visit(context, path, error);
         else if (status == 0 && depth < DEEPEST_FOLDER && is_folder(path))
