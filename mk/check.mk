@@ -24,7 +24,7 @@ $(UNIT_TESTS): TEST_LIBS = $(call libs_of,cmocka)
 $(FUZZERS): TEST_LIBS = -fsanitize=fuzzer
 $(BUILD)/tests/fuzz/handshake: TEST_LIBS += $(PROGRAM_LIBS)
 $(BUILD)/tests/fuzz/handshake: $(COMMON) $(addprefix $(BUILD)/obj/cmd/ubperf/, \
-	control.o greeting.o key.o messages.o side.o stream.o test.o workers.o)
+	control.o greeting.o key.o messages.o overlap.o side.o stream.o test.o workers.o)
 $(BUILD)/tests/fuzz/baseline: TEST_LIBS += $(PROGRAM_LIBS)
 $(BUILD)/tests/fuzz/baseline: $(COMMON) $(addprefix $(BUILD)/obj/cmd/ubperf/,baseline.o test.o)
 $(BUILD)/bench/suspects: $(BUILD)/obj/tests/support/drawn_cluster.o

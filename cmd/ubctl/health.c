@@ -229,7 +229,7 @@ int run_health(void *data, int argc, char **argv)
     context->error = (struct ubt_error){0};
     if (!parse_assessment(context, &assessment, options,
                           "Examples:\n  ubctl health\n  ubctl health --expect baseline.json "
-                          "--state /var/lib/ubtools/state.json\n  ubctl health --acceptance "
+                          "--state /var/lib/ubtools/state.db\n  ubctl health --acceptance "
                           "--expect cabling.csv -o report.html\n\nExit status: 0 ok, 1 warning, 2 "
                           "critical, 3 unknown or bad usage.\n",
                           argc, argv)) {

@@ -89,7 +89,7 @@ int select_history(struct selection *selection, const struct history_query *quer
     if (ubt_history_events(query->history, NULL, query->since_ns, &selection->all, error) < 0)
         return -1;
     struct ubt_events *events = &selection->events;
-    events->items = g_new(struct ubt_event, selection->all.count + 1);
+    *events = (struct ubt_events){.items = g_new(struct ubt_event, selection->all.count + 1)};
     for (size_t i = 0; i < selection->all.count; i++)
         if (!query->place || touches(&selection->all.items[i], wanted))
             events->items[events->count++] = selection->all.items[i];

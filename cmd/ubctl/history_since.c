@@ -11,14 +11,13 @@
 
 enum { MINUTE = 60, HOUR = 60 * MINUTE, DAY = 24 * HOUR };
 
-/* The pattern's groups, of which one that did not match is empty; NULL if the text is another. */
-static char **match(const char *pattern, const char *text)
+/* The first `count` groups, of which one that did not match is empty; NULL for another text. */
+static char **match(const char *pattern, int count, const char *text)
 {
     g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_CASELESS, 0, NULL);
     g_autoptr(GMatchInfo) found = NULL;
     if (!g_regex_match(regex, text, 0, &found))
         return NULL;
-    int count = g_regex_get_capture_count(regex);
     char **groups = g_new0(char *, (size_t)count + 1);
     for (int i = 0; i < count; i++) {
         char *group = g_match_info_fetch(found, i + 1);
@@ -41,7 +40,7 @@ static bool parse_age(const char *text, int64_t *ns)
     } units[] = {{"seconds", 1},       {"secs", 1},         {"minutes", MINUTE}, {"mins", MINUTE},
                  {"hours", HOUR},      {"hrs", HOUR},       {"days", DAY},       {"weeks", 7 * DAY},
                  {"months", 30 * DAY}, {"years", 365 * DAY}};
-    g_auto(GStrv) parts = match("^-?([0-9.]+) *([a-z]+)(?: +ago)?$", text);
+    g_auto(GStrv) parts = match("^-?([0-9.]+) *([a-z]+)(?: +ago)?$", 2, text);
     double count;
     for (size_t i = 0; parts && i < COUNT_OF(units); i++) {
         if (g_ascii_strncasecmp(parts[1], units[i].word, strlen(parts[1])) == 0 &&
@@ -58,7 +57,7 @@ static GDateTime *parse_date(const char *text)
     g_auto(GStrv) parts = match("^(\\d{4})[-/.]?(\\d\\d?)[-/.]?(\\d\\d?)"
                                 "(?:[ T_]+(\\d\\d?):?(\\d\\d)(?::?(\\d\\d)(?:[.,]\\d+)?)?)?"
                                 " *(Z|UTC|GMT|[-+]\\d\\d(?::?\\d\\d)?|[A-Z]{3,5})?$",
-                                text);
+                                7, text);
     /* 2026-12 is a month, and not the second of January. */
     if (!parts || g_regex_match_simple("^(\\d{4}[-/.]\\d\\d|\\d{6,7})$", text, 0, 0))
         return NULL;
@@ -80,7 +79,7 @@ static GDateTime *parse_date(const char *text)
 static GDateTime *parse_recent(const char *text)
 {
     g_auto(GStrv) parts =
-        match("^(today|yesterday)? *(?:(\\d\\d?):(\\d\\d)(?::(\\d\\d))?)?$", text);
+        match("^(today|yesterday)? *(?:(\\d\\d?):(\\d\\d)(?::(\\d\\d))?)?$", 4, text);
     if (!parts || !*text)
         return NULL;
     g_autoptr(GDateTime) now = g_date_time_new_now_local();

@@ -63,7 +63,7 @@ static void estimate_sizes(struct collective_report *report, struct modelled *mo
 int model_collective(const struct settings *settings, struct modelled *modelled, json_object *head)
 {
     struct ubt_modelled_job *job = modelled->job;
-    struct ubt_collective_estimate estimates[MOST_SIZES];
+    struct ubt_collective_estimate estimates[MOST_SIZES] = {0};
     struct collective_report report = {.settings = settings,
                                        .simulated = job->fabric->simulated,
                                        .is_complete = true,

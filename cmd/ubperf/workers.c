@@ -9,14 +9,12 @@
 void open_workers(struct workers *workers, struct ubt_device *device, size_t most)
 {
     struct ubt_device *siblings[MOST_FLOWS];
-    while (workers->count < most) {
-        siblings[workers->count] = ubt_device_open_sibling(device, NULL);
-        if (!siblings[workers->count])
-            break;
-        workers->count++;
-    }
-    workers->items = g_new0(struct worker, workers->count);
-    for (size_t i = 0; i < workers->count; i++) {
+    size_t count = 0;
+    while (count < most && (siblings[count] = ubt_device_open_sibling(device, NULL)))
+        count++;
+    workers->count = count;
+    workers->items = g_new0(struct worker, count);
+    for (size_t i = 0; i < count; i++) {
         workers->items[i].device = siblings[i];
         pthread_mutex_init(&workers->items[i].lock, NULL);
     }

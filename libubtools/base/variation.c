@@ -20,10 +20,10 @@ void ubt_slices_note(struct ubt_slices *slices, int64_t elapsed_ns, uint64_t don
     slices->ends[slices->count++] = (struct ubt_slice_end){.elapsed_ns = elapsed_ns, .done = done};
     if (slices->count < UBT_MOST_SLICES)
         return;
-    slices->count /= 2;
+    slices->count = UBT_MOST_SLICES / 2;
     for (size_t i = 0; i < slices->count; i++)
         slices->ends[i] = slices->ends[2 * i + 1];
-    slices->least_ns = elapsed_ns / (int64_t)slices->count;
+    slices->least_ns = elapsed_ns / (UBT_MOST_SLICES / 2);
 }
 
 double ubt_slices_spread(const struct ubt_slices *slices)

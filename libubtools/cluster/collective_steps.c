@@ -213,8 +213,8 @@ static int send_to_all(struct operation *operation, struct ubt_error *error)
 {
     struct peers *peers = operation->peers;
     /* Smaller chunks make up for their size by their number. */
-    uint64_t lead = (uint64_t)CHUNKS_IN_FLIGHT *
-                    MAX(LEAST_CHUNK_ELEMENTS / range_of(operation, peers->rank, 0).count, 1);
+    uint64_t elements = MAX(range_of(operation, peers->rank, 0).count, 1);
+    uint64_t lead = CHUNKS_IN_FLIGHT * MAX(LEAST_CHUNK_ELEMENTS / elements, 1);
     for (; operation->sent < MIN(operation->messages, operation->received + lead);
          operation->sent++) {
         struct peer *peer = &peers->items[operation->sent % peers->count];

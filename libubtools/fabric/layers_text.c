@@ -18,8 +18,8 @@ enum { IN_LINK = 1 << RULE_LINK, IN_MESH = 1 << RULE_MESH, IN_RING = 1 << RULE_R
 
 static const struct parameter {
     const char *name;
-    unsigned rules; /* that take it */
-    size_t offset;
+    unsigned rules;  /* that take it */
+    uint32_t offset; /* in struct link_rule */
     uint32_t least;
 } parameters[] = {
     {"blocks", IN_LINK, offsetof(struct link_rule, blocks), .least = 1},

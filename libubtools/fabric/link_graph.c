@@ -102,9 +102,9 @@ static bool is_left_to_plan(const struct builder *builder, const struct ubt_port
 static void add_planned_link(struct builder *builder, const struct ubt_port *planned)
 {
     const struct ubt_port *ends[] = {planned, ubt_far_end(planned)};
-    struct graph_link link = {.bits_per_second = speed_of(ends[0], ends[1]), .is_planned = true};
-    if (!is_left_to_plan(builder, ends[0]) || !is_left_to_plan(builder, ends[1]))
+    if (!ends[1] || !is_left_to_plan(builder, ends[0]) || !is_left_to_plan(builder, ends[1]))
         return;
+    struct graph_link link = {.bits_per_second = speed_of(ends[0], ends[1]), .is_planned = true};
     for (size_t i = 0; i < COUNT_OF(ends); i++) {
         const struct ubt_port *port = our_port(builder, ends[i]);
         link.ends[i] = builder->of_planned[ends[i]->node->index];

@@ -19,6 +19,15 @@ static void follow_links(const struct ubt_model *model)
     all_paths_changed(model->all_paths);
 }
 
+static double longest_time(const struct ubt_model *model, const double *offered)
+{
+    double time = 0;
+    for (size_t i = 0; i < model->link_count; i++)
+        if (offered[i] > 0)
+            time = fmax(time, offered[i] / model->links[i].bits_per_second);
+    return time;
+}
+
 /* Until the busiest link has carried the flows' weights. Negative on failure. */
 static double time_to_carry(struct ubt_model model, enum ubt_model_steering steering,
                             struct ubt_model_flow *flows, size_t count, struct ubt_error *error)
@@ -29,13 +38,10 @@ static double time_to_carry(struct ubt_model model, enum ubt_model_steering stee
     model.steering = steering;
     if (route_graph_init(&graph, &model, flows, count, error) == 0) {
         if (offered && offer_all(&graph, offered))
-            time = 0;
+            time = longest_time(&model, offered);
         else
             ubt_fail_memory(error);
     }
-    for (size_t i = 0; i < model.link_count && time >= 0; i++)
-        if (offered[i] > 0)
-            time = fmax(time, offered[i] / model.links[i].bits_per_second);
     route_graph_free(&graph);
     free(offered);
     return time;

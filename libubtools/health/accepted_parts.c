@@ -193,7 +193,7 @@ static void judge_measurements(const struct listing *listing, struct ubt_accepte
 static bool take_marks(const struct listing *listing, struct ubt_accepted_link *link, size_t end)
 {
     const struct ubt_port *port = link->ends[end];
-    bool is_ours = belongs_to(listing->ours.fabric, port->node);
+    bool is_ours = !listing->plan.of_port || belongs_to(listing->ours.fabric, port->node);
     const struct marks *marks = is_ours ? &listing->ours : &listing->plan;
     link->on_map[end] = on_map(listing, port->node);
     keep_worse(&link->finding, marks->of_port[ubt_port_index(port)]);

@@ -1,6 +1,8 @@
 /* How much of what was expected was seen and judged. */
 #include "health/judge.h"
 
+#include <math.h>
+
 static bool is_judged(const struct judge *judge, const struct ubt_port *port)
 {
     const struct ubt_finding *finding = finding_of(judge, port);
@@ -108,6 +110,15 @@ static void count_unknown_ports(struct judge *judge)
                     PLURAL(unknown));
 }
 
+static void bound_error_rates(struct judge *judge)
+{
+    struct ubt_health *health = judge->health;
+    EACH_PORT(port, judge->fabric)
+        if (port->kind == UBT_PORT_PHYSICAL && port->state == UBT_PORT_UP &&
+            is_port_in_scope(judge, port))
+            health->ber_bound = fmax(health->ber_bound, rates_of(health, port)->ber.bound);
+}
+
 void measure_coverage(struct judge *judge)
 {
     struct ubt_coverage *coverage = &judge->health->coverage;
@@ -118,6 +129,7 @@ void measure_coverage(struct judge *judge)
     else
         cover_unmatched(judge->input->expected, coverage);
     count_unknown_ports(judge);
+    bound_error_rates(judge);
     /* set_aside() names those of a job. */
     if (!judge->scope)
         check_unobserved(judge);

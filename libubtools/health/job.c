@@ -75,11 +75,12 @@ static bool choose_machine(struct judge *judge, const struct table *machines,
 }
 
 /* An outage has taken a node out of sight if the source has a name for it. */
-static void note_lost(struct judge *judge, const struct table *named_machines, const char *name)
+static void note_lost(struct judge *judge, const struct ubt_fabric *named,
+                      const struct table *named_machines, const char *name)
 {
     const struct machine *machine = find_machine(named_machines, name);
     for (size_t i = 0; machine && i < machine->node_count; i++) {
-        if (!ubt_counterpart(judge->fabric, judge->wiring->named->nodes[machine->nodes[i]])) {
+        if (!ubt_counterpart(judge->fabric, named->nodes[machine->nodes[i]])) {
             judge->scope->is_lost[machine->nodes[i]] = true;
             judge->scope->has_lost = true;
         }
@@ -122,7 +123,8 @@ void choose_nodes(struct judge *judge)
     if (status == 0 && wiring->named)
         status = index_machines(&named_machines, wiring->named, judge->error);
     for (size_t i = 0; i < names.count && status == 0; i++) {
-        note_lost(judge, &named_machines, names.names[i]);
+        if (wiring->named)
+            note_lost(judge, wiring->named, &named_machines, names.names[i]);
         if (!choose_by_name(judge, names.names[i]))
             status = ubt_hostlist_add(&scope->unfound, names.names[i], judge->error);
     }

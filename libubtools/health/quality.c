@@ -118,11 +118,6 @@ static double proven_ber_after(struct view view)
     return share * ber_after(view);
 }
 
-static double ber_bound(struct view view)
-{
-    return view.rates->ber.bound;
-}
-
 static double retries(struct view view)
 {
     return view.rates->repairs_per_second;
@@ -162,7 +157,7 @@ static void check_errors(struct link *link, double usual_ber)
     struct worst proven = worst_of(link, proven_ber_after);
     struct worst before = worst_of(link, ber_before);
     struct worst retry = worst_of(link, retries);
-    if (proven.value > limits->ber_after_fec)
+    if (proven.rates && proven.value > limits->ber_after_fec)
         symptom(link, UBT_CHECK_BER_POST_FEC, advice_for(UBT_BER_BEFORE_FEC),
                 "%s receives with a bit error rate of %.2g after FEC%s; the limit is %g.",
                 PORT_NAME(proven.port), proven.rates->ber.after_fec, proven.when,
@@ -357,11 +352,9 @@ void check_quality(struct judge *judge)
         if (port->state != UBT_PORT_UP || port->kind != UBT_PORT_PHYSICAL ||
             port->node->presence != UBT_OBSERVED || far_leads)
             continue;
-        struct link link = {judge, {port, far}};
         health->links++;
         health->links_with_rates +=
             has_error_rates(health, port) || (far && has_error_rates(health, far));
-        health->ber_bound = fmax(health->ber_bound, worst_of(&link, ber_bound).value);
         without_speed +=
             ubt_number(&port->values, UBT_TX_WIDTH) <= 0 || ubt_link_potential(port).width <= 0;
         if (!judge->twins || finding_of(judge, port) != judge->twins)

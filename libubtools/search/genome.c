@@ -11,7 +11,7 @@ static bool just_holds(uint32_t size, uint32_t links, uint32_t radix)
 {
     const uint32_t ports[] = {radix, radix - 1, radix - 2, 3 * radix / 4, radix / 2};
     for (size_t i = 0; i < COUNT_OF(ports); i++)
-        if (ports[i] && size == howmany(links, ports[i]))
+        if ((size - 1) * ports[i] < links && links <= size * ports[i])
             return true;
     return false;
 }

@@ -147,7 +147,8 @@ static int breed_generation(struct search *search)
 /* The front of all candidates, or of the measured ones. The caller frees the array. */
 static struct candidate **find_front(struct search *search, bool only_measured, size_t *count)
 {
-    struct candidate **all = calloc(table_count(&search->candidates), sizeof(struct candidate *));
+    struct candidate **all =
+        calloc(table_count(&search->candidates) + 1, sizeof(struct candidate *));
     if (!all) {
         ubt_fail_memory(search->error);
         return NULL;

@@ -108,6 +108,16 @@ static int set_routing(struct soft *soft, const struct ubt_soft_options *options
     return 0;
 }
 
+static int set_up(struct soft *soft, const struct ubt_soft_options *options,
+                  struct ubt_error *error)
+{
+    if (add_unnamed_network(soft->plan, error) < 0)
+        return -1;
+    if (!build(soft))
+        return ubt_fail_memory(error);
+    return set_routing(soft, options, error);
+}
+
 struct soft *soft_new(const struct ubt_soft_options *options, struct ubt_error *error)
 {
     struct soft *soft = calloc(1, sizeof *soft);
@@ -119,9 +129,12 @@ struct soft *soft_new(const struct ubt_soft_options *options, struct ubt_error *
     soft->all_optical = options->all_optical;
     soft->clock_offset = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC);
     soft_tick(soft);
-    if ((soft->plan = ubt_topology_load_columns(options->topology, options->columns, error)) &&
-        add_unnamed_network(soft->plan, error) == 0 && (build(soft) || !ubt_fail_memory(error)) &&
-        set_routing(soft, options, error) == 0)
+    soft->plan = ubt_topology_load_columns(options->topology, options->columns, error);
+    if (!soft->plan) {
+        free(soft);
+        return NULL;
+    }
+    if (set_up(soft, options, error) == 0)
         return soft;
     soft_free(soft);
     return NULL;

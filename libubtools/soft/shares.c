@@ -256,7 +256,8 @@ static bool solve(struct problem *problem)
         ubt_model_share(problem->model, problem->flows, problem->count, NULL) < 0)
         return false;
     size_t next = 0;
-    for (struct soft_session *session = soft->sessions; session; session = session->next)
+    for (struct soft_session *session = soft->sessions; session && problem->flows;
+         session = session->next)
         if (!give_shares(problem, session, &next))
             return false;
     return true;

@@ -49,7 +49,11 @@ static int date_file(void *series, const char *path, const char *name, struct ub
         return -1;
     struct pages pages = {0};
     struct snapshot_parts parts = {.fabric = fabric_new(), .pages = &pages};
-    int status = parts.fabric ? parse_snapshot(text, size, &parts, error) : ubt_fail_memory(error);
+    if (!parts.fabric) {
+        free(text);
+        return ubt_fail_memory(error);
+    }
+    int status = parse_snapshot(text, size, &parts, error);
     if (status == 0)
         status = add_file(series, path, parts.fabric, error);
     ubt_fabric_free(parts.fabric);

@@ -126,6 +126,17 @@ class Jobs(Judging):
         self.assertNotIn("finding{", self.out("ubctl", "metrics", "-w", 0.02, "--nodes", "host2"))
         self.assertEqual(self.assert_job("host[0,5]", "critical", CLOS)["drain"], ["host5"])
 
+    def test_a_narrow_link_elsewhere_does_not_loosen_the_proven_error_rate(self):
+        self.fabric(CLOS)
+        self.fault("host5:0", "width=1")
+
+        def bound_times_window(health):
+            return health["ber_after_fec_bound"] * health["window_ns"]
+
+        ours = self.health("ok", "--nodes", "host[0-1]", "-w", 0.5)
+        whole = self.health("warning", "-w", 0.5)
+        self.assertGreater(bound_times_window(whole), 2 * bound_times_window(ours))
+
     def test_what_is_down_and_would_have_been_on_a_path_counts(self):
         self.fabric(CLOS)
         self.fault("leaf1:2", "down")

@@ -36,8 +36,8 @@ struct ubt_collective_estimate {
     double bus_bits_per_second;
     /* The busiest link, and how many are as busy. One that is slower than those counts alone. */
     uint32_t limit;
+    bool avoids_limit; /* it is so slow that the rings go without it */
     size_t limit_count;
-    bool avoids_limit;   /* it is so slow that the rings go without it */
     const double *loads; /* of each link, as a share of the size; the plan owns them */
 };
 

@@ -152,12 +152,12 @@ struct ubt_queue_descriptor {
     struct ubt_address address;
     uint32_t uasid, jetty, jetty_token;
     uint32_t channel, first_psn, mtu; /* of a software endpoint */
-    uint64_t base, size;              /* of the memory, if it is exposed */
+    bool offload;        /* the queue asks for segmentation offload, and its device has it */
+    uint64_t base, size; /* of the memory, if it is exposed */
     uint32_t token_id, token;
     /* What a bonding device adds to the jetty's and to the segment's description. */
     uint32_t extension_sizes[2];
     uint8_t extensions[2][UBT_LARGEST_EXTENSION];
-    bool offload; /* the queue asks for segmentation offload, and its device has it */
 };
 
 struct ubt_queue;
