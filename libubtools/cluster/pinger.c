@@ -14,7 +14,6 @@
 
 enum {
     MOST_TESTS = 64,          /* under way at once */
-    SIMULATED_TESTS = 16,     /* that are started together on soft-ub */
     MOST_OPEN = 1024,         /* echoes of one test */
     COMPLETIONS = 64,         /* that are taken at once */
     SILENT_ECHOES = 8,        /* unanswered in a row, after which a round stops waiting */
@@ -144,22 +143,46 @@ static int send_next(struct pinger *pinger, struct test *test, int64_t now, stru
     return 0;
 }
 
-/*
- * Does what is due, and lowers `due_ns` to when there is more. Echoes time out only if
- * `is_drained`, since a host that was kept from running may have their replies waiting.
- */
-static int advance(struct pinger *pinger, struct test *test, int64_t now, bool is_drained,
-                   int64_t *due_ns, struct ubt_error *error)
+static bool awaits_reply(const struct test *test, int64_t now)
 {
+    return test->is_running && test->echo && awaits_latest_echo(test->echo) &&
+           now < test->overdue_ns;
+}
+
+/*
+ * On soft-ub the tests send in step. Replies then come at the same few simulated times, each of
+ * which costs a call to the daemon.
+ */
+static bool may_send(const struct pinger *pinger, int64_t now)
+{
+    for (size_t i = 0; i < pinger->tests_used && !pinger->options.ranks; i++)
+        if (awaits_reply(&pinger->tests[i], now))
+            return false;
+    return true;
+}
+
+struct turn {
+    int64_t now;
+    bool may_send;
+    /* Echoes time out only then, since a host that was kept from running may have replies waiting.
+     */
+    bool is_drained;
+};
+
+/* Does what is due, and lowers `due_ns` to when there is more. */
+static int advance(struct pinger *pinger, struct test *test, struct turn turn, int64_t *due_ns,
+                   struct ubt_error *error)
+{
+    int64_t now = turn.now;
     if (*test->result.failure)
         return finish(pinger, test, error);
-    int64_t timeout_ns = expire_echoes(test->echo, is_drained ? now : 0);
+    int64_t timeout_ns = expire_echoes(test->echo, turn.is_drained ? now : 0);
     if (!has_more(test) && !ubt_echo_is_waiting(test->echo))
         return finish(pinger, test, error);
     /* A software endpoint reads the flow when the echo leaves, so the next must wait for that. */
     bool has_room =
         ubt_echo_has_room(test->echo) && (pinger->is_hardware || have_echoes_left(test->echo));
-    bool is_due = !awaits_latest_echo(test->echo) || now >= test->overdue_ns;
+    bool is_due = turn.may_send && !awaits_reply(test, now);
     if (has_more(test) && has_room && is_due && send_next(pinger, test, now, error) < 0)
         return -1;
     *due_ns = MIN(*due_ns, timeout_ns);
@@ -172,8 +195,9 @@ static int advance_all(struct pinger *pinger, bool is_drained, int64_t *due_ns,
                        struct ubt_error *error)
 {
     int64_t now = ubt_now(pinger->options.device);
+    struct turn turn = {.now = now, .may_send = may_send(pinger, now), .is_drained = is_drained};
     for (struct test *test = pinger->tests; test < pinger->tests + pinger->tests_used; test++)
-        if (test->is_running && advance(pinger, test, now, is_drained, due_ns, error) < 0)
+        if (test->is_running && advance(pinger, test, turn, due_ns, error) < 0)
             return -1;
     while (pinger->tests_used && !pinger->tests[pinger->tests_used - 1].is_running)
         pinger->tests_used--;
@@ -240,18 +264,14 @@ static int await_tests(struct pinger *pinger, struct ubt_error *error)
 
 static struct test *await_free_test(struct pinger *pinger, struct ubt_error *error)
 {
-    /* Each poll goes through all queues, and on soft-ub waiting for a timeout costs nothing. */
-    size_t most = pinger->options.ranks ? MOST_TESTS : SIMULATED_TESTS;
-    for (bool has_waited = false;; has_waited = true) {
-        for (size_t i = 0; i < most; i++) {
+    for (;;) {
+        for (size_t i = 0; i < MOST_TESTS; i++) {
             if (!pinger->tests[i].is_running) {
                 pinger->tests_used = MAX(pinger->tests_used, i + 1);
                 return &pinger->tests[i];
             }
         }
-        /* Tests that start together stay in step, and share their polls. */
-        int status = has_waited ? wait_a_little(pinger, error) : await_tests(pinger, error);
-        if (status < 0)
+        if (wait_a_little(pinger, error) < 0)
             return NULL;
     }
 }

@@ -11,7 +11,8 @@
     X(close)                                                                                       \
     X(busy_timeout)                                                                                \
     X(exec)                                                                                        \
-    X(errmsg) X(prepare_v2) X(reset) X(finalize) X(step) X(bind_int64) X(bind_text) X(bind_blob64) \
+    X(errmsg)                                                                                      \
+    X(prepare_v2) X(reset) X(finalize) X(step) X(bind_int64) X(bind_text) X(bind_blob64)           \
         X(column_int64) X(column_text) X(column_blob) X(column_bytes) X(last_insert_rowid)
 
 enum { MOST_STATEMENTS = 64 };
