@@ -1,10 +1,10 @@
 /* The socket. No client is ever waited for, so none can hold up another. */
 #include <ubtools/soft.h>
 
+#include "soft/eager_poll.h"
 #include "soft/model.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -23,6 +23,7 @@ struct ubt_soft_daemon {
     struct soft *soft;
     struct sockaddr_un address;
     ino_t inode; /* of the socket, once it is ours */
+    struct eagerness eagerness;
     size_t count;
     struct pollfd polled[1 + MOST_CLIENTS]; /* the listener, then the clients */
     struct client clients[1 + MOST_CLIENTS];
@@ -200,7 +201,8 @@ static bool attend(struct ubt_soft_daemon *daemon, struct client *client, struct
 int ubt_soft_serve(struct ubt_soft_daemon *daemon, struct ubt_error *error)
 {
     struct soft *soft = daemon->soft;
-    int ready = poll(daemon->polled, daemon->count, soft->load.pending ? 0 : IDLE_MS);
+    int ready = eager_poll(&daemon->eagerness, daemon->polled, daemon->count,
+                           soft->load.pending ? 0 : IDLE_MS);
     if (ready < 0)
         return errno == EINTR ? 0 : ubt_fail_errno(error, "poll");
     for (size_t i = daemon->count; --i;)

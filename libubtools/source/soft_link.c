@@ -114,8 +114,8 @@ static int transfer(struct soft_link *link, uint8_t *bytes, size_t size, bool se
                                         "soft-ub has not answered for %d seconds", PATIENCE_S)
                              : ubt_fail(error, UBT_ERR_IO, "soft-ub has gone away");
         } else {
-            poll(&(struct pollfd){link->fd, sending ? POLLOUT : POLLIN}, 1,
-                 (int)(left / NS_PER_MS) + 1);
+            eager_poll(&link->eagerness, &(struct pollfd){link->fd, sending ? POLLOUT : POLLIN}, 1,
+                       (int)(left / NS_PER_MS) + 1);
         }
     }
     return 0;

@@ -4,10 +4,12 @@
 
 #include <ubtools/source.h>
 
+#include "soft/eager_poll.h"
 #include "soft/protocol.h"
 
 struct soft_link {
     int fd; /* negative in the process */
+    struct eagerness eagerness;
     struct soft *soft;
     struct soft_session *session;
     struct buffer request, reply;
