@@ -246,7 +246,9 @@ static void note_baseline_gaps(const struct ubt_monitor *monitor)
 static struct ubt_health *judge_latest(struct ubt_monitor *monitor, struct ubt_error *error)
 {
     struct ubt_sweep sweep = {0};
-    if (follow_trends(&monitor->state.trends, monitor->latest, error) < 0)
+    /* A single verdict that is not kept has no use for trends, which take much memory. */
+    bool has_past = monitor->has_judged || monitor->state.history;
+    if (has_past && follow_trends(&monitor->state.trends, monitor->latest, error) < 0)
         return NULL;
     note_age(monitor);
     note_baseline_gaps(monitor);
