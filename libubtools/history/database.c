@@ -6,14 +6,13 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-#define SQLITE_FUNCTIONS(X)                                                                        \
-    X(open_v2)                                                                                     \
-    X(close)                                                                                       \
-    X(busy_timeout)                                                                                \
-    X(exec)                                                                                        \
-    X(errmsg)                                                                                      \
-    X(prepare_v2) X(reset) X(finalize) X(step) X(bind_int64) X(bind_text) X(bind_blob64)           \
-        X(column_int64) X(column_text) X(column_blob) X(column_bytes) X(last_insert_rowid)
+/* clang-format off */
+#define SQLITE_FUNCTIONS(X) \
+    X(open_v2) X(close) X(busy_timeout) X(exec) X(errmsg) X(last_insert_rowid) \
+    X(prepare_v2) X(reset) X(finalize) X(step) \
+    X(bind_int64) X(bind_text) X(bind_blob64) \
+    X(column_int64) X(column_text) X(column_blob) X(column_bytes)
+/* clang-format on */
 
 enum { MOST_STATEMENTS = 64 };
 
