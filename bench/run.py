@@ -44,6 +44,8 @@ PARTS = {
 def main() -> int:
     build = Path(sys.argv[1]).resolve()
     os.environ["PATH"] = f"{build / 'bin'}:{os.environ['PATH']}:/usr/sbin"
+    # Without it, tcpdump asks for the time zone at every line.
+    os.environ["TZ"] = "UTC"
     with tempfile.TemporaryDirectory(prefix="ubtools-bench-") as scratch:
         os.environ["XDG_RUNTIME_DIR"] = scratch
         bench = Bench(build, Path(scratch))
