@@ -16,7 +16,7 @@ def pod(bench: Bench) -> None:
         stored: Command = [*look, "--state", bench.scratch / "pod.db"]
         for _ in range(80):
             measure(stored)
-        bench.at_most("health on ubmesh:pod, with a state and without", race(stored, look, 7), 1.5)
+        bench.at_most("health on ubmesh:pod, with a state and without", race(stored, look, 21), 1.5)
 
 
 def run(bench: Bench) -> None:
