@@ -30,8 +30,8 @@ int add_routes(struct ubt_cluster *cluster, const struct ubt_fabric *plan, const
     return MIN(status, 0);
 }
 
-struct ubt_fabric *load_plan(const char *expect, const struct source_settings *settings,
-                             struct ubt_error *error)
+static struct ubt_fabric *read_plan(const char *expect, const struct source_settings *settings,
+                                    struct ubt_error *error)
 {
     struct ubt_source_name name = ubt_parse_source_name(expect);
     if (name.kind == UBT_SOURCE_IN_PROCESS)
@@ -44,15 +44,22 @@ struct ubt_fabric *load_plan(const char *expect, const struct source_settings *s
     return plan;
 }
 
+int load_plan(const char *expect, const struct source_settings *settings, struct ubt_fabric **plan,
+              struct ubt_error *error)
+{
+    *plan = expect ? read_plan(expect, settings, error) : NULL;
+    return expect && !*plan ? -1 : 0;
+}
+
 struct ubt_ranks *join_ranks_with_plan(const struct end_settings *settings, const char *expect,
                                        struct ubt_fabric **plan, int *status)
 {
     struct ubt_error error;
-    *plan = expect ? load_plan(expect, &settings->source, &error) : NULL;
+    int loaded = load_plan(expect, &settings->source, plan, &error);
     struct ubt_ranks *ranks = join_ranks(settings, *plan, status);
     if (!ranks || !expect)
         return ranks;
-    if (!*plan && ubt_own_rank(ranks) == 0)
+    if (loaded < 0 && ubt_own_rank(ranks) == 0)
         ubt_ranks_fail(ranks, &error);
     if (ubt_ranks_barrier(ranks, NULL) == 0)
         return ranks;

@@ -6,9 +6,9 @@
 
 #include "common/ends.h"
 
-/* For --expect: a plan, a shape or a snapshot. The caller frees it. */
-struct ubt_fabric *load_plan(const char *expect, const struct source_settings *settings,
-                             struct ubt_error *error);
+/* For --expect: a plan, a shape or a snapshot. The caller frees `*plan`, NULL if `expect` is. */
+int load_plan(const char *expect, const struct source_settings *settings, struct ubt_fabric **plan,
+              struct ubt_error *error);
 /* The source of the plan's route tables, to be closed. NULL unless `expect` is a snapshot. */
 struct ubt_source *open_routes(const char *expect, const struct source_settings *settings);
 /* Gives those, if there are any, to a cluster that has all its hosts. */

@@ -44,7 +44,7 @@ static GArray *list_ranks(const struct ubt_fabric *fabric, const struct ubt_remo
 static bool has_unseen_links(const struct ubt_fabric *fabric)
 {
     for (const struct ubt_port *port = NULL; (port = ubt_next_port(fabric, port));)
-        if (port->state == UBT_PORT_UP && port->kind == UBT_PORT_PHYSICAL && !port->peer)
+        if (ubt_leads_out_of_sight(port))
             return true;
     return false;
 }
@@ -90,18 +90,10 @@ static void take_out(struct ubt_model *model, const struct ubt_removal *removal)
     }
 }
 
-static size_t count_assumed_links(const struct ubt_model *model)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < model->link_count; i++)
-        count += model->links[i].is_assumed && model->links[i].from < model->links[i].to;
-    return count;
-}
-
 static int compare(struct context *context, struct ubt_model *model, const GArray *ranks,
                    const struct ubt_removal *removal, struct collective_costs *costs)
 {
-    costs->assumed_links = count_assumed_links(model);
+    costs->assumed_links = ubt_model_assumed_links(model);
     for (size_t i = 0; i < COSTED_COLLECTIVES; i++) {
         struct collective_cost *cost = &costs->items[i];
         if (cost->left_out)
@@ -169,7 +161,7 @@ int find_collective_times(struct context *context, uint64_t bytes, bool may_take
             cost->left_out = NOT_JOINED;
     }
     if (model)
-        costs->assumed_links = count_assumed_links(model);
+        costs->assumed_links = ubt_model_assumed_links(model);
     ubt_model_free(model);
     return status;
 }

@@ -47,7 +47,7 @@ bool make_forecast(struct context *context, const struct safeguard *safeguard,
                    const GPtrArray *ports, const GPtrArray *nodes, struct forecast *forecast)
 {
     const char *expect = safeguard->expect ? safeguard->expect : context->settings.options.plan;
-    forecast->plan = expect ? load_plan(expect, &context->settings, &context->error) : NULL;
+    int loaded = load_plan(expect, &context->settings, &forecast->plan, &context->error);
     struct ubt_removal removal = {
         .ports = (const struct ubt_port *const *)ports->pdata,
         .port_count = ports->len,
@@ -56,7 +56,7 @@ bool make_forecast(struct context *context, const struct safeguard *safeguard,
         .manager = ubt_source_can(context->source, UBT_IS_LIVE) ? context->fabric->nodes[0] : NULL,
         .plan = forecast->plan,
     };
-    if ((expect && !forecast->plan) || read_speeds(context, &removal) < 0 ||
+    if (loaded < 0 || read_speeds(context, &removal) < 0 ||
         ubt_find_impact(context->fabric, &removal, &forecast->impact, &context->error) < 0 ||
         (safeguard->consent.dry_run &&
          find_collective_costs(context, &removal, &forecast->costs) < 0)) {

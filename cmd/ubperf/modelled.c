@@ -148,17 +148,14 @@ static int name_ranks(struct modelled *modelled, struct ubt_error *error)
 int run_modelled(struct settings *settings)
 {
     struct ubt_error error;
-    struct ubt_fabric *plan = NULL;
+    struct ubt_fabric *plan;
     if (settings->test.verify)
         complain("--verify has no effect: a modelled pattern sends no data");
     settings->test.verify = false;
     if (read_baseline(settings, &error) < 0)
         return fail_with(&error);
-    if (settings->expect) {
-        plan = load_plan(settings->expect, &settings->ends.source, &error);
-        if (!plan)
-            return fail_with(&error);
-    }
+    if (load_plan(settings->expect, &settings->ends.source, &plan, &error) < 0)
+        return fail_with(&error);
     struct modelled modelled = {.job = load_job(settings, plan, &error)};
     int status;
     if (!modelled.job || name_ranks(&modelled, &error) < 0)

@@ -102,12 +102,9 @@ static int ping_endpoints(const struct settings *settings, const struct ends *en
 int ping_all_endpoints(const struct settings *settings, const struct ends *ends)
 {
     struct ubt_error error;
-    struct ubt_fabric *plan = NULL;
-    if (settings->expect) {
-        plan = load_plan(settings->expect, &settings->ends.source, &error);
-        if (!plan)
-            return fail_with(&error);
-    }
+    struct ubt_fabric *plan;
+    if (load_plan(settings->expect, &settings->ends.source, &plan, &error) < 0)
+        return fail_with(&error);
     struct ubt_fabric *named = ubt_named_nodes(ends->source, &error);
     int status = named ? ping_endpoints(settings, ends, plan, named) : fail_with(&error);
     ubt_fabric_free(named);

@@ -45,12 +45,9 @@ static int report(const struct settings *settings, const struct verdict *verdict
 int judge_ping_results(const struct settings *settings, const char *path)
 {
     struct ubt_error error;
-    struct ubt_fabric *plan = NULL;
-    if (settings->expect) {
-        plan = load_plan(settings->expect, &settings->ends.source, &error);
-        if (!plan)
-            return fail_with(&error);
-    }
+    struct ubt_fabric *plan;
+    if (load_plan(settings->expect, &settings->ends.source, &plan, &error) < 0)
+        return fail_with(&error);
     int status = EXIT_TROUBLE;
     struct verdict verdict = {0};
     struct ubt_cluster *cluster = ubt_cluster_new(plan, 0, &error);

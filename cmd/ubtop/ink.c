@@ -114,15 +114,6 @@ struct figure as_duration(int64_t ns)
     return figure;
 }
 
-struct figure as_clock(int64_t time_ns)
-{
-    struct figure figure = {"-"};
-    struct tm parts;
-    if (localtime_r(&(time_t){time_ns / NS_PER_S}, &parts))
-        strftime(figure.text, sizeof figure.text, "%H:%M:%S", &parts);
-    return figure;
-}
-
 void scroll_view(struct screen *screen, int lines, int height)
 {
     screen->lines = lines;

@@ -25,9 +25,11 @@ static void draw_status(const struct screen *screen)
         ubt_status_names(), model->failure || late ? UBT_STATUS_UNKNOWN : frame->health->status);
     size_t findings = frame->health->finding_count;
     int x = draw(screen, 0, 0, 0, ink_of_word(status), "%s  ", status);
-    if (model->failure || late)
-        x = draw(screen, 0, x, 0, BAD, "as of %s; %s  ", as_clock(frame->fabric->time_ns).text,
+    if (model->failure || late) {
+        g_autofree char *time = format_local(frame->fabric->time_ns, "%T");
+        x = draw(screen, 0, x, 0, BAD, "as of %s; %s  ", time,
                  model->failure ? model->failure->error.message : "the source is slow to answer");
+    }
     if (screen->wishes.paused)
         x = draw(screen, 0, x, 0, WARNING, "paused  ");
     x = draw(screen, 0, x, 0, PLAIN, "%zu finding%s  ", findings, PLURAL(findings));

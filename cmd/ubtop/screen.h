@@ -48,7 +48,6 @@ struct figure {
 struct figure as_rate(double bits_per_second);
 struct figure as_number(const char *format, double number);
 struct figure as_duration(int64_t ns);
-struct figure as_clock(int64_t time_ns);
 /* Sets how many lines the view has, and scrolls the cursor into the `height` that shows. */
 void scroll_view(struct screen *screen, int lines, int height);
 

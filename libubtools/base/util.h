@@ -3,6 +3,7 @@
 #define UBTOOLS_BASE_UTIL_H
 
 #include <endian.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/param.h> /* MIN, MAX, howmany, roundup */
@@ -40,6 +41,13 @@ static inline int64_t clock_ns(clockid_t clock)
     struct timespec now;
     clock_gettime(clock, &now);
     return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
+/* False if a signal came. */
+static inline bool sleep_ns(int64_t ns)
+{
+    struct timespec time = {.tv_sec = ns / NS_PER_S, .tv_nsec = ns % NS_PER_S};
+    return nanosleep(&time, NULL) == 0;
 }
 
 static inline uint16_t load_be16(const uint8_t *bytes)

@@ -19,9 +19,7 @@ static int look(struct ubt_modelled_job *job, struct ubt_source *source, int64_t
     if (ubt_survey(source, job->fabric, NULL, details, error) < 0)
         return -1;
     if (is_live && window_ns) {
-        nanosleep(
-            &(struct timespec){.tv_sec = window_ns / NS_PER_S, .tv_nsec = window_ns % NS_PER_S},
-            NULL);
+        sleep_ns(window_ns);
         if (ubt_survey(source, job->fabric, NULL, UBT_COUNTERS, error) < 0)
             return -1;
     }
@@ -48,10 +46,9 @@ static int make_model(struct ubt_modelled_job *job, struct ubt_error *error)
         struct ubt_model_link *link = &job->model->links[ubt_port_index(port)];
         if (is_dead(port->node) || is_dead(port->peer) || link->loss >= 1)
             link->bits_per_second = 0;
-        job->assumed_links += link->is_assumed && link->from < link->to;
-        job->unseen_ports +=
-            port->state == UBT_PORT_UP && !port->peer && port->kind == UBT_PORT_PHYSICAL;
+        job->unseen_ports += ubt_leads_out_of_sight(port);
     }
+    job->assumed_links = ubt_model_assumed_links(job->model);
     job->uses = calloc(fabric->port_count + 1, sizeof *job->uses);
     job->state->ports = calloc(UBT_MAX_NODE_PORTS, sizeof *job->state->ports);
     job->model->steering = UBT_STEER_NEVER; /* until traffic is known to be sprayed */

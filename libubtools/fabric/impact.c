@@ -1,4 +1,5 @@
 /* Who would be cut off. Two nodes reach each other if they are on one segment. */
+#include "base/sets.h"
 #include "base/util.h"
 #include "fabric/link_graph.h"
 
@@ -39,13 +40,6 @@ const struct ubt_value_name *ubt_certainty_names(void)
     return names;
 }
 
-static uint32_t root_of(uint32_t *parents, uint32_t node)
-{
-    while (parents[node] != node)
-        node = parents[node] = parents[parents[node]];
-    return node;
-}
-
 enum link_choice { WITHOUT_LOST = 1, WITHOUT_GUESSED = 2, WITHOUT_PLANNED = 4 };
 
 static bool is_chosen(const struct graph_link *link, unsigned choice)
@@ -66,25 +60,22 @@ static void find_segments(const struct link_graph *graph, unsigned choice,
 {
     uint32_t *parents = segments->parents;
     segments->attachment_count = 0;
-    for (uint32_t i = 0; i < graph->node_count; i++)
-        parents[i] = i;
+    separate_sets(parents, graph->node_count);
     for (size_t i = 0; i < graph->link_count; i++) {
         const uint32_t *ends = graph->links[i].ends;
         if (is_chosen(&graph->links[i], choice) && graph->nodes[ends[0]].forwards &&
-            graph->nodes[ends[1]].forwards) {
-            uint32_t root = root_of(parents, ends[1]);
-            parents[root_of(parents, ends[0])] = root;
-        }
+            graph->nodes[ends[1]].forwards)
+            join_sets(parents, ends[0], ends[1]);
     }
     for (uint32_t i = 0; i < graph->node_count; i++)
-        attach(segments, i, root_of(parents, i));
+        attach(segments, i, set_of(parents, i));
     for (size_t i = 0; i < graph->link_count; i++) {
         const uint32_t *ends = graph->links[i].ends;
         for (size_t k = 0; k < 2 && is_chosen(&graph->links[i], choice); k++) {
             if (graph->nodes[ends[k]].forwards)
                 continue;
             if (graph->nodes[ends[1 - k]].forwards)
-                attach(segments, ends[k], root_of(parents, ends[1 - k]));
+                attach(segments, ends[k], set_of(parents, ends[1 - k]));
             else
                 attach(segments, ends[k], (uint32_t)(graph->node_count + i));
         }

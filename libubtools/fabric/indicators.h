@@ -2,7 +2,9 @@
 #ifndef UBTOOLS_FABRIC_INDICATORS_H
 #define UBTOOLS_FABRIC_INDICATORS_H
 
-#include <ubtools/measurement.h>
+#include <ubtools/fabric.h>
+
+#include <math.h>
 
 enum {
     WORSE_FACTOR = 10,           /* for an error rate */
@@ -23,6 +25,15 @@ static inline double ber_noise(void)
 {
     return ubt_measurement(UBT_BER_BEFORE_FEC)->limit->thresholds[UBT_HIGH_WARNING] /
            NOISE_SHARE_OF_LIMIT;
+}
+
+/* The weakest of a port's lanes; NAN if none is known. */
+static inline double least_of_lanes(const struct ubt_port *port, enum ubt_measurement_id id)
+{
+    double least = NAN;
+    for (uint32_t i = 0; port && i < port->lane_count; i++)
+        least = fmin(least, ubt_real(&port->lanes[i].values, id));
+    return least;
 }
 
 #endif

@@ -90,30 +90,32 @@ static void plan_rail(struct plan *plan, const size_t *p)
     }
 }
 
-/* Links each GPU to a switch of each level, where a block of n * span GPUs has `span` switches. */
-static void link_levels(struct plan *plan, size_t n, size_t levels, size_t gpus, size_t first)
+/*
+ * Links each GPU to a switch of each level, where a block of n * span GPUs has `span` switches.
+ * ZCube also links each level's switches to the next.
+ */
+static void plan_cube(struct plan *plan, size_t n, size_t levels, bool joins_levels)
 {
-    for (size_t level = 0, span = 1; level < levels; level++, span *= n)
-        for (size_t gpu = 0; gpu < gpus; gpu++)
-            plan_link(plan, gpu, first + level * (gpus / n) + gpu / (span * n) * span + gpu % span);
-}
-
-static void plan_zcube(struct plan *plan, const size_t *p)
-{
-    size_t n = p[0], levels = p[1];
     double size = pow((double)n, (double)levels);
-    if (!plan_allows(plan, size + (double)levels * size / (double)n,
-                     (2 * (double)levels - 1) * size))
+    double links_per_gpu = joins_levels ? 2 * (double)levels - 1 : (double)levels;
+    if (!plan_allows(plan, size + (double)levels * size / (double)n, links_per_gpu * size))
         return;
     size_t gpus = (size_t)size;
     size_t per_level = gpus / n;
     plan_nodes(plan, "gpu", gpus, CLASS_NPU);
     size_t first = plan_nodes(plan, "switch", levels * per_level, CLASS_SWITCH);
-    link_levels(plan, n, levels, gpus, first);
-    for (size_t level = 1, span = n; level < levels; level++, span *= n)
+    for (size_t level = 0, span = 1; level < levels; level++, span *= n)
+        for (size_t gpu = 0; gpu < gpus; gpu++)
+            plan_link(plan, gpu, first + level * per_level + gpu / (span * n) * span + gpu % span);
+    for (size_t level = 1, span = n; joins_levels && level < levels; level++, span *= n)
         for (size_t i = 0; i < gpus; i++)
             plan_link(plan, first + (level - 1) * per_level + i / n,
                       first + level * per_level + i / n / span * span + i % span);
+}
+
+static void plan_zcube(struct plan *plan, const size_t *p)
+{
+    plan_cube(plan, p[0], p[1], true);
 }
 
 /*
@@ -122,15 +124,7 @@ static void plan_zcube(struct plan *plan, const size_t *p)
  */
 static void plan_bcube(struct plan *plan, const size_t *p)
 {
-    size_t n = p[0], levels = p[1];
-    double size = pow((double)n, (double)levels);
-    if (!plan_allows(plan, size + (double)levels * size / (double)n, (double)levels * size))
-        return;
-    size_t gpus = (size_t)size;
-    size_t per_level = gpus / n;
-    plan_nodes(plan, "gpu", gpus, CLASS_NPU);
-    size_t first = plan_nodes(plan, "switch", levels * per_level, CLASS_SWITCH);
-    link_levels(plan, n, levels, gpus, first);
+    plan_cube(plan, p[0], p[1], false);
 }
 
 /*

@@ -195,7 +195,7 @@ int plan_all_to_all(const struct planner *planner, const struct grid *grid, stru
     } else {
         if (grid)
             route_along_grid(&exchange);
-        clear_offers(planner->model);
+        ubt_model_clear_offers(planner->model);
         status = offer_pieces(&exchange, flows, way);
     }
     free(flows);

@@ -28,12 +28,6 @@ static inline double goodput_of(const struct ubt_model_link *link)
     return link->bits_per_second * goodput_share(link->loss);
 }
 
-static inline void clear_offers(struct ubt_model *model)
-{
-    for (size_t i = 0; i < model->link_count; i++)
-        model->links[i].offered = 0;
-}
-
 /*
  * These add to a way's loads, which start as zeros, and set its latency. Each returns 1, or 0 if
  * the routes do not allow that way, or -1.

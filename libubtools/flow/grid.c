@@ -5,6 +5,7 @@
  */
 #include "flow/grid.h"
 
+#include "base/sets.h"
 #include "base/util.h"
 
 #include <stdlib.h>

@@ -51,18 +51,18 @@ void ubt_model_remove_node(struct ubt_model *model, uint32_t node)
             model->links[i].bits_per_second = 0;
 }
 
-uint32_t ubt_model_busiest(const struct ubt_model *model)
+void ubt_model_clear_offers(struct ubt_model *model)
 {
-    uint32_t busiest = UBT_NO_LINK;
-    double most = 0;
-    for (uint32_t i = 0; i < model->link_count; i++) {
-        const struct ubt_model_link *link = &model->links[i];
-        if (link->bits_per_second > 0 && link->offered / link->bits_per_second > most) {
-            most = link->offered / link->bits_per_second;
-            busiest = i;
-        }
-    }
-    return busiest;
+    for (size_t i = 0; i < model->link_count; i++)
+        model->links[i].offered = 0;
+}
+
+size_t ubt_model_assumed_links(const struct ubt_model *model)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < model->link_count; i++)
+        count += model->links[i].is_assumed && model->links[i].from < model->links[i].to;
+    return count;
 }
 
 static bool may_carry(const struct ubt_port *port)

@@ -46,30 +46,4 @@ static inline bool is_loose(const struct rank_graph *graph, uint32_t rank)
     for (const struct arc *(each) = (graph)->arcs + (graph)->first_arc[rank];                      \
          (each) < (graph)->arcs + (graph)->first_arc[(rank) + 1]; (each)++)
 
-/* Disjoint sets, each known by its least member. */
-static inline void separate_sets(uint32_t *parents, size_t count)
-{
-    for (uint32_t i = 0; i < count; i++)
-        parents[i] = i;
-}
-
-static inline uint32_t set_of(uint32_t *parents, uint32_t member)
-{
-    while (parents[member] != member) {
-        parents[member] = parents[parents[member]];
-        member = parents[member];
-    }
-    return member;
-}
-
-static inline void join_sets(uint32_t *parents, uint32_t a, uint32_t b)
-{
-    a = set_of(parents, a);
-    b = set_of(parents, b);
-    if (a < b)
-        parents[b] = a;
-    else
-        parents[a] = b;
-}
-
 #endif

@@ -114,7 +114,7 @@ static int plan_phase(const struct planner *planner, const struct grid *grid, ui
         return -1;
     if (!split_data(phase))
         return 0;
-    clear_offers(model);
+    ubt_model_clear_offers(model);
     if (ubt_model_offer(model, phase->flows, phase->flow_count, planner->error) < 0)
         return -1;
     for (size_t i = 0; i < model->link_count; i++) {

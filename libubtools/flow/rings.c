@@ -1,5 +1,6 @@
 #include "flow/rings.h"
 
+#include "base/sets.h"
 #include "base/util.h"
 #include "flow/cycles.h"
 

@@ -17,11 +17,6 @@ struct listing {
     bool *is_listed; /* for each of our ports */
 };
 
-static bool belongs_to(const struct ubt_fabric *fabric, const struct ubt_node *node)
-{
-    return fabric && node->index < fabric->node_count && fabric->nodes[node->index] == node;
-}
-
 static enum ubt_acceptance_result result_of_finding(const struct ubt_finding *finding)
 {
     if (is_acknowledged(finding))

@@ -90,11 +90,6 @@ static json_object *new_fault(const struct judge *judge)
     return fault;
 }
 
-static bool is_seen(const struct ubt_health *health, const struct ubt_node *node)
-{
-    return node->index < health->fabric->node_count && health->fabric->nodes[node->index] == node;
-}
-
 static void describe_finding(json_object *fault, const struct ubt_health *health,
                              const struct ubt_finding *finding)
 {
@@ -116,7 +111,7 @@ static void describe_finding(json_object *fault, const struct ubt_health *health
     for (size_t i = 0; i < finding->port_count; i++) {
         add_name(ports, PORT_NAME(finding->ports[i]));
         add_link_nearby(fault, finding->ports[i]);
-        if (is_seen(health, finding->ports[i]->node))
+        if (belongs_to(health->fabric, finding->ports[i]->node))
             measure_port(fault, finding, health, finding->ports[i]);
     }
     for (size_t i = 0; i < finding->node_count; i++) {

@@ -12,6 +12,12 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* The fabric may be NULL. */
+static inline bool belongs_to(const struct ubt_fabric *fabric, const struct ubt_node *node)
+{
+    return fabric && node->index < fabric->node_count && fabric->nodes[node->index] == node;
+}
+
 struct judge_input {
     struct ubt_source *source; /* for route tables, and for a capture's analysis */
     const struct ubt_fabric *fabric;

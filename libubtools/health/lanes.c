@@ -1,5 +1,7 @@
 #include "health/lanes.h"
 
+#include "fabric/indicators.h"
+
 /* Modules report darkness as -30 dBm, -40 dBm or the like. */
 #define DARK_DBM (-30.0)
 /* The spread between lanes that Huawei's fault diagnosis allows, for light and for SNR. */
@@ -231,14 +233,6 @@ void describe_symptoms(struct judge *judge, struct ubt_finding *finding,
         if (symptom->kind == BEYOND_LIMIT && ubt_is_alarm(symptom->threshold))
             finding->severity = UBT_CRITICAL;
     }
-}
-
-double least_of_lanes(const struct ubt_port *port, enum ubt_measurement_id id)
-{
-    double least = NAN;
-    for (uint32_t i = 0; port && i < port->lane_count; i++)
-        least = fmin(least, ubt_real(&port->lanes[i].values, id));
-    return least;
 }
 
 bool is_unlit(const struct ubt_port *port)

@@ -52,8 +52,6 @@ void describe_symptoms(struct judge *judge, struct ubt_finding *finding,
                        const struct lane_group *group, const struct symptoms *symptoms,
                        uint32_t chosen);
 
-/* The weakest of a port's lanes; NAN if none is known. */
-double least_of_lanes(const struct ubt_port *port, enum ubt_measurement_id id);
 /* Whether the port has modules, and they are known to receive no light on any lane. */
 bool is_unlit(const struct ubt_port *port);
 /* Whether a port's modules are known to send light on every lane. */

@@ -325,13 +325,6 @@ static bool has_fresh_outage(const struct ubt_fabric *fabric)
     return false;
 }
 
-/* False if a signal came. */
-static bool pause_ns(int64_t ns)
-{
-    return nanosleep(&(struct timespec){.tv_sec = ns / NS_PER_S, .tv_nsec = ns % NS_PER_S}, NULL) ==
-           0;
-}
-
 struct ubt_health *ubt_monitor_assess(struct ubt_monitor *monitor, int64_t window_ns,
                                       struct ubt_error *error)
 {
@@ -342,10 +335,10 @@ struct ubt_health *ubt_monitor_assess(struct ubt_monitor *monitor, int64_t windo
      * no rate, and takes long to read. */
     if (read_next(monitor, details & ~(unsigned)UBT_LANE_DETAILS, error) < 0)
         return NULL;
-    bool waited = pause_ns(window_ns);
+    bool waited = sleep_ns(window_ns);
     if (read_next(monitor, details, error) < 0)
         return NULL;
-    if (waited && has_fresh_outage(monitor->latest) && pause_ns(SETTLING_NS) &&
+    if (waited && has_fresh_outage(monitor->latest) && sleep_ns(SETTLING_NS) &&
         read_again(monitor, details, error) < 0)
         return NULL;
     return judge_latest(monitor, error);

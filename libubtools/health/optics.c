@@ -1,6 +1,8 @@
 /* The optics check: from the symptoms of lanes to the module or fibre that causes them. */
 #include "health/optics.h"
 
+#include "fabric/indicators.h"
+
 /* What is to blame when a port receives badly. */
 enum culprit { CULPRIT_UNKNOWN, CULPRIT_SENDER, CULPRIT_FIBRE, CULPRIT_RECEIVER };
 

@@ -133,7 +133,7 @@ struct duration_text duration_text(int64_t ns)
 
 bool is_ours(const struct judge *judge, const struct ubt_node *node)
 {
-    return node->index < judge->fabric->node_count && judge->fabric->nodes[node->index] == node;
+    return belongs_to(judge->fabric, node);
 }
 
 struct ubt_finding *finding_of(const struct judge *judge, const struct ubt_port *port)

@@ -105,8 +105,7 @@ static int wait_and_read(struct accepting *accepting, struct watch *watch,
             return 0;
         }
         if (elapsed_ns < next_reading_ns) {
-            int64_t pause_ns = MIN(PROGRESS_STEP_NS, total_ns - elapsed_ns);
-            nanosleep(&(struct timespec){.tv_nsec = pause_ns}, NULL);
+            sleep_ns(MIN(PROGRESS_STEP_NS, total_ns - elapsed_ns));
             continue;
         }
         if (read_counters(watch, source, error) < 0)

@@ -236,8 +236,7 @@ void free_wiring(struct wiring *wiring)
 
 bool is_planned_node(const struct judge *judge, const struct ubt_node *node)
 {
-    return judge->reference && node->index < judge->reference->node_count &&
-           judge->reference->nodes[node->index] == node;
+    return belongs_to(judge->reference, node);
 }
 
 uint32_t vertex_of(const struct judge *judge, const struct ubt_node *node)

@@ -95,7 +95,7 @@ static int lock_folder(const char *path, struct ubt_error *error)
             close(fd);
             return ubt_fail(error, UBT_ERR_TIMEOUT, "the folder of %s stays locked", path);
         }
-        nanosleep(&(struct timespec){.tv_nsec = 10 * NS_PER_MS}, NULL);
+        sleep_ns(10 * NS_PER_MS);
     }
     return fd;
 }

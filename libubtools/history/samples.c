@@ -2,6 +2,7 @@
  * Ports' samples. A period is one look or several, and has a row for each node. Each tier keeps a
  * number of periods, and passes its oldest on to the next, so no clock decides what is deleted.
  */
+#include "fabric/indicators.h"
 #include "history/store.h"
 
 #include <math.h>
@@ -50,14 +51,6 @@ static unsigned code_at(const uint8_t *bytes)
     return (unsigned)bytes[0] << 8 | bytes[1];
 }
 
-static double weakest(const struct ubt_port *port, enum ubt_measurement_id id)
-{
-    double least = NAN;
-    for (uint32_t i = 0; i < port->lane_count; i++)
-        least = fmin(least, ubt_real(&port->lanes[i].values, id));
-    return least;
-}
-
 static void encode_port(const struct ubt_port *port, const struct ubt_rates *rates, uint8_t *bytes)
 {
     double values[UBT_SAMPLED_COUNT] = {
@@ -68,8 +61,8 @@ static void encode_port(const struct ubt_port *port, const struct ubt_rates *rat
         [UBT_SAMPLED_TX_LOAD] = rates->tx_utilisation,
         [UBT_SAMPLED_RX_LOAD] = rates->rx_utilisation,
         [UBT_SAMPLED_DOWN] = port->state == UBT_PORT_UNKNOWN ? NAN : (double)ubt_is_dark(port),
-        [UBT_SAMPLED_TX_POWER] = weakest(port, UBT_TX_POWER),
-        [UBT_SAMPLED_RX_POWER] = weakest(port, UBT_RX_POWER),
+        [UBT_SAMPLED_TX_POWER] = least_of_lanes(port, UBT_TX_POWER),
+        [UBT_SAMPLED_RX_POWER] = least_of_lanes(port, UBT_RX_POWER),
     };
     for (size_t what = 0; what < UBT_SAMPLED_COUNT; what++) {
         unsigned code = encode(what, values[what]);

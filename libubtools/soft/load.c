@@ -154,8 +154,7 @@ static bool steer_unless_worse(struct soft *soft)
     model->steering = steers > 0 ? UBT_STEER_ALWAYS : UBT_STEER_NEVER;
     if (steers <= 0)
         return steers == 0;
-    for (size_t i = 0; i < model->link_count; i++)
-        model->links[i].offered = 0;
+    ubt_model_clear_offers(model);
     return ubt_model_offer(model, load->flows, load->flow_count, NULL) == 0;
 }
 

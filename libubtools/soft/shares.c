@@ -172,8 +172,7 @@ static bool add_load(struct problem *problem)
 static bool find_use(struct problem *problem, struct ubt_model_flow *flows, size_t count,
                      bool are_held)
 {
-    for (size_t i = 0; i < problem->model->link_count; i++)
-        problem->model->links[i].offered = 0;
+    ubt_model_clear_offers(problem->model);
     struct ubt_model_flow *chosen = calloc(count, sizeof *chosen);
     size_t taken = 0;
     for (size_t i = 0; chosen && i < count; i++) {

@@ -200,6 +200,12 @@ static inline bool ubt_is_dark(const struct ubt_port *port)
     return port->state == UBT_PORT_DOWN || port->state == UBT_PORT_TRAINED;
 }
 
+/* It is up, and nothing tells what its cable leads to. */
+static inline bool ubt_leads_out_of_sight(const struct ubt_port *port)
+{
+    return port->state == UBT_PORT_UP && port->kind == UBT_PORT_PHYSICAL && !port->peer;
+}
+
 /* From the register port_link_status0. */
 static inline uint8_t ubt_port_state_of(int64_t status)
 {

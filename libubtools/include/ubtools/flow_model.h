@@ -68,6 +68,8 @@ void ubt_model_free(struct ubt_model *model);
 
 /* Sets the capacity of all links from and to a node to 0. It goes through every link. */
 void ubt_model_remove_node(struct ubt_model *model, uint32_t node);
+/* How many links are of assumed speed. Both directions count as one. */
+size_t ubt_model_assumed_links(const struct ubt_model *model);
 
 enum ubt_model_spread {
     UBT_SPRAYED,     /* each node splits it evenly over its next links */
@@ -118,9 +120,7 @@ int ubt_model_share(struct ubt_model *model, struct ubt_model_flow *flows, size_
  */
 int ubt_model_offer(struct ubt_model *model, struct ubt_model_flow *flows, size_t count,
                     struct ubt_error *error);
-
-/* The link with the greatest offered / bits_per_second, or UBT_NO_LINK if none is offered any. */
-uint32_t ubt_model_busiest(const struct ubt_model *model);
+void ubt_model_clear_offers(struct ubt_model *model);
 
 UBT_END_DECLS
 
