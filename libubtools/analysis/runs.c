@@ -16,6 +16,14 @@ static bool sender_has_heard(const struct flow *flow)
     return flow->sent_after_ack || (flow->reverse && flow->reverse->has_ack);
 }
 
+/* A young channel with data open may have lost all acknowledgements past the capture point. */
+static bool may_be_resending_first(const struct flow *flow, int64_t silence_ns)
+{
+    bool has_open_data = flow->unacked || (flow->reverse && flow->reverse->unacked);
+    return has_open_data && silence_ns <= LONGEST_TIMEOUT_NS &&
+           flow->highest - flow->lowest < LARGEST_REORDERING;
+}
+
 bool begins_again(const struct ubt_analysis *analysis, const struct flow *flow)
 {
     const uint8_t *rtph = analysis->packet->headers.tph;
@@ -38,7 +46,7 @@ bool begins_again(const struct ubt_analysis *analysis, const struct flow *flow)
     bool is_at_start = psn <= flow->lowest ||
                        (psn < flow->lowest + FIRST_FEW && flow->acked - psn > LARGEST_REORDERING);
     return is_at_start && psn < flow->first_acked + FIRST_FEW && flow->first_acked < flow->acked &&
-           sender_has_heard(flow);
+           sender_has_heard(flow) && !may_be_resending_first(flow, silence_ns);
 }
 
 /* The next run will use the same transaction numbers. */

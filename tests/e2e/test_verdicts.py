@@ -150,6 +150,14 @@ class Verdicts(ProgramTest):
             stats = self.stats(paced(exchange(range(count))) + again)
             self.expect(stats, ["loss"], retransmitted=count, payload_bytes=64 * count)
 
+    def test_going_back_to_the_start_with_data_open_is_no_new_run(self) -> None:
+        """The acknowledgements were lost after the capture point."""
+        start = paced([*exchange(range(2)), data(2)])
+        again = paced([data(0), ack(1), data(2), ack(2)], 10 * SECOND + 5000 * US)
+        stats = self.stats(start + again)
+        self.assertEqual([flow["run"] for flow in stats["flows"]], [1])
+        self.assertEqual((stats["totals"]["retransmitted"], stats["totals"]["missing"]), (2, 0))
+
     def test_a_receiver_that_stops_answering(self) -> None:
         stats = self.stats(paced([*exchange(range(10)), *map(data, range(10, 5010))]))
         self.expect(stats, ["unacknowledged"])
